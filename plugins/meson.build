@@ -47,7 +47,7 @@ foreach name, sources : {'reference': reference_sources} + cpu_plugins
     dependencies: plugin_deps.get(name, [xxhash_dep, cpu_plugin_dep]),
     link_with: cpu_common,
     gnu_symbol_visibility: 'inlineshidden',
-    override_options: one_unit,
+    override_options: name == 'cpu_group' ? ['unity=off'] : one_unit,
     link_args: ['-Wl,--version-script=' + plugin_map] + no_undefined,
     link_depends: plugin_map,
     install: true,

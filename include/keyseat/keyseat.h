@@ -20,6 +20,7 @@
 #include "keyseat/host/call.h"
 #include "keyseat/host/copy.h"
 #include "keyseat/host/expr.h"
+#include "keyseat/host/group.h"
 #include "keyseat/host/join.h"
 #include "keyseat/host/page.h"
 #include "keyseat/host/parquet.h"

@@ -16,6 +16,7 @@
 #include "keyseat/cpp/decode_pages.hpp"
 #include "keyseat/cpp/device.hpp"
 #include "keyseat/cpp/expr.hpp"
+#include "keyseat/cpp/group.hpp"
 #include "keyseat/cpp/join.hpp"
 #include "keyseat/cpp/kernel.hpp"
 #include "keyseat/cpp/page.hpp"

@@ -18,6 +18,7 @@
 #include "keyseat/abi/descriptor.h"
 #include "keyseat/abi/device.h"
 #include "keyseat/abi/expr.h"
+#include "keyseat/abi/group.h"
 #include "keyseat/abi/join.h"
 #include "keyseat/abi/operations.h"
 #include "keyseat/abi/order.h"

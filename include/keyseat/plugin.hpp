@@ -14,6 +14,7 @@
 #include "keyseat/sdk/device.hpp"
 #include "keyseat/sdk/expr.hpp"
 #include "keyseat/sdk/functions.hpp"
+#include "keyseat/sdk/group.hpp"
 #include "keyseat/sdk/join.hpp"
 #include "keyseat/sdk/operations.hpp"
 #include "keyseat/sdk/order.hpp"

@@ -73,6 +73,13 @@ constexpr std::array kBuiltIns = {
              {"kst_join_functions", 11}),
     Describe({KST_OP_JOIN_ROWS, {kKeys}, {kNullsEqual}}, {"kst_join_rows_functions", 7}),
 
+    Describe({KST_OP_GROUP, {kKeys}}, {"kst_group_functions", 3}),
+    Describe({KST_OP_AGGREGATE,
+              {KST_INPUT_ANY},
+              {{"function", KST_OPTION_TEXT, true,
+                "sum count avg min max any_value var_samp stddev_samp"}}},
+             {"kst_aggregate_functions", 8}),
+
     Describe({KST_OP_SORT, {kOrdered}, {kDescending, kNullsFirst}}, {"kst_sort_functions"}),
     Describe(
         {KST_OP_BOUNDS, {kOrdered, kOrdered}, {kDescending, kNullsFirst}, KST_OPERATION_COMPARES},

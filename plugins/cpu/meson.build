@@ -34,6 +34,11 @@ cpu_plugins = {
     'join/verified_join.cc',
     'join/verified_shapes.cc',
   ),
+  'cpu_group': files(
+    'group/aggregate.cc',
+    'group/plugin.cc',
+    'group/group.cc',
+  ),
   'cpu_expr': files(
     'expr/arithmetic.cc',
     'expr/cast.cc',

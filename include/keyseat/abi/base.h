@@ -7,7 +7,7 @@
 
 /* A plugin built for another major version is refused. A new minor version only adds to the ABI. */
 #define KST_ABI_MAJOR 2
-#define KST_ABI_MINOR 2
+#define KST_ABI_MINOR 3
 
 #define KST_EXPORT __attribute__((visibility("default")))
 

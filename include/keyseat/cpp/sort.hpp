@@ -9,6 +9,7 @@
 
 #include "keyseat/cpp/call.hpp"
 #include "keyseat/cpp/kernel.hpp"
+#include "keyseat/cpp/scan.hpp"
 #include "keyseat/cpp/table.hpp"
 #include "keyseat/host/sort.h"
 
@@ -24,9 +25,9 @@ namespace internal {
 
 class COrder {
  public:
-  COrder(const SortOrder& order, const Table& keys)
-      : descending_(KeyFlags("descending", order.descending, keys.column_types().size())),
-        nulls_first_(KeyFlags("nulls_first", order.nulls_first, keys.column_types().size())),
+  COrder(const SortOrder& order, size_t n_keys)
+      : descending_(KeyFlags("descending", order.descending, n_keys)),
+        nulls_first_(KeyFlags("nulls_first", order.nulls_first, n_keys)),
         order_{sizeof order_, descending_.empty() ? nullptr : descending_.data(),
                nulls_first_.empty() ? nullptr : nulls_first_.data()} {}
   COrder(const COrder&) = delete;
@@ -96,7 +97,8 @@ inline void SearchBatches(const Kernel& kernel, ContextRef context,
 inline Table SortIndices(const Registry& registry, ContextRef context, const Table& keys,
                          const SortOrder& order = {}, const KernelChoice& choice = {}) {
   return Table::From(kst_table_sort_indices, registry.get(), context.get(), keys.get(),
-                     internal::COrder(order, keys).get(), internal::CChoice(choice).get());
+                     internal::COrder(order, keys.signature().n_children).get(),
+                     internal::CChoice(choice).get());
 }
 
 // The first `k` rows in the stable order of the columns in `by`, or of all columns.
@@ -109,12 +111,21 @@ inline Table TopK(const Registry& registry, ContextRef context, const Table& tab
   return CallOperation(registry, context, KST_OP_TOP_K, {table}, choice, by);
 }
 
+inline Table TopK(ContextRef context, Scan& scan, const std::vector<std::string>& by, uint64_t k,
+                  const SortOrder& order = {}, const KernelChoice& choice = {}) {
+  const size_t n_keys = by.empty() ? scan.signature().n_children : by.size();
+  return Table::From(kst_scan_top_k, scan.get(), context.get(), internal::CStrings(by).data(),
+                     by.size(), k, internal::COrder(order, n_keys).get(),
+                     internal::CChoice(choice).get());
+}
+
 // One uint32 column, "bound".
 inline Table SearchSorted(const Registry& registry, ContextRef context, const Table& sorted,
                           const Table& needles, kst_bound side = KST_BOUND_LOWER,
                           const SortOrder& order = {}, const KernelChoice& choice = {}) {
   return Table::From(kst_table_search_sorted, registry.get(), context.get(), sorted.get(),
-                     needles.get(), side, internal::COrder(order, sorted).get(),
+                     needles.get(), side,
+                     internal::COrder(order, sorted.signature().n_children).get(),
                      internal::CChoice(choice).get());
 }
 

@@ -4,6 +4,7 @@
 
 #include "keyseat/abi/sort.h"
 #include "keyseat/host/registry.h"
+#include "keyseat/host/scan.h"
 #include "keyseat/host/table.h"
 
 KST_BEGIN_C
@@ -44,6 +45,11 @@ KST_EXPORT kst_code kst_table_top_k(const kst_registry* registry, const kst_cont
                                     const kst_table* table, const char* const* by, uint64_t n_by,
                                     uint64_t k, const kst_order* order, const kst_choice* choice,
                                     kst_table** result, kst_error* error);
+/* The same for all rows that are left of a scan. Its memory grows with `k`, and not with those. */
+KST_EXPORT kst_code kst_scan_top_k(kst_scan* scan, const kst_context* context,
+                                   const char* const* by, uint64_t n_by, uint64_t k,
+                                   const kst_order* order, const kst_choice* choice,
+                                   kst_table** result, kst_error* error);
 
 /* Returns one uint32 column, "bound", with a row for each needle. Columns are matched by position.
  * `sorted` must have fewer than 2^32 rows and be sorted in `order`. The order is not checked. */

@@ -1,0 +1,3 @@
+#include "plugins/cpu/group/kernels.h"
+
+void keyseat::cpu::AddAggregateKernels(PluginBuilder& /*plugin*/) {}
