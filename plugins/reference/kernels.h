@@ -19,12 +19,19 @@ std::string RawBytes(const T& value) {
   return {reinterpret_cast<const char*>(&value), sizeof value};
 }
 
+inline void PollNowAndThen(const kst_context& context, uint64_t step) {
+  constexpr uint64_t kStepsBetweenPolls = 4096;
+  if (step % kStepsBetweenPolls == 0) ThrowIfCancelled(context);
+}
+
 void AddHashKernels(PluginBuilder& plugin);
 void AddForeignHashKernel(PluginBuilder& plugin);
 void AddOrderKernels(PluginBuilder& plugin);
 void AddSortKernels(PluginBuilder& plugin);
 void AddEqualKernels(PluginBuilder& plugin);
 void AddJoinKernels(PluginBuilder& plugin);
+void AddGroupKernel(PluginBuilder& plugin);
+void AddAggregateKernel(PluginBuilder& plugin);
 void AddExprKernels(PluginBuilder& plugin);
 void AddJoinRowsKernel(PluginBuilder& plugin);
 void AddCopyKernels(PluginBuilder& plugin);

@@ -10,6 +10,8 @@ KEYSEAT_PLUGIN(plugin, "reference", KEYSEAT_VERSION,
   keyseat::reference::AddSortKernels(plugin);
   keyseat::reference::AddEqualKernels(plugin);
   keyseat::reference::AddJoinKernels(plugin);
+  keyseat::reference::AddGroupKernel(plugin);
+  keyseat::reference::AddAggregateKernel(plugin);
   keyseat::reference::AddExprKernels(plugin);
   keyseat::reference::AddCopyKernels(plugin);
   keyseat::reference::AddDecodeKernels(plugin);

@@ -10,6 +10,7 @@
 #include <cstring>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -78,7 +79,7 @@ struct Decimal {
   int64_t exponent = 0;
 };
 
-inline void Negate(Limbs& limbs) {
+inline void Negate(std::span<uint64_t> limbs) {
   bool carry = true;
   for (uint64_t& limb : limbs) {
     limb = ~limb + (carry ? 1 : 0);

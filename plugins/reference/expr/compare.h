@@ -90,6 +90,35 @@ inline std::weak_ordering Compare(Domain domain, const Cell& a, const Cell& b) {
   }
 }
 
+inline std::tuple<int32_t, int32_t, int64_t> FieldsOfInterval(const Cell& cell) {
+  const std::string_view bytes = BytesOf(cell);
+  const void* fields = &bytes.front();
+  return {Load<int32_t>(fields), bytes.size() >= 8 ? Load<int32_t>(fields, 1) : 0,
+          bytes.size() == 16 ? Load<int64_t>(fields, 1) : 0};
+}
+
+// In sort order.
+inline std::weak_ordering CompareScalars(const Cell& left, const Cell& right) {
+  const auto either = [&](kst_type_id id) { return left.type->id == id || right.type->id == id; };
+  if (either(KST_TYPE_FLOAT)) return Compare(Domain::kFloat, left, right);
+  if (either(KST_TYPE_DECIMAL)) return Compare(Domain::kDecimal, left, right);
+  switch (left.type->id) {
+    case KST_TYPE_BOOL:
+    case KST_TYPE_INT:
+    case KST_TYPE_UINT:
+      return Compare(Domain::kInteger, left, right);
+    case KST_TYPE_DATE:
+    case KST_TYPE_TIME:
+    case KST_TYPE_TIMESTAMP:
+    case KST_TYPE_DURATION:
+      return Compare(Domain::kTime, left, right);
+    case KST_TYPE_INTERVAL:
+      return FieldsOfInterval(left) <=> FieldsOfInterval(right);
+    default:
+      return Compare(Domain::kBytes, left, right);
+  }
+}
+
 }  // namespace keyseat::reference
 
 #endif  // KEYSEAT_PLUGINS_REFERENCE_EXPR_COMPARE_H_
