@@ -91,7 +91,7 @@ void CheckEquivalence(Run& run) {
 }
 
 void CheckEqualLaws(Run& run, const Answer& answer) {
-  const Values& bits = answer[0].second;
+  const Values& bits = answer[0].values;
   const std::vector<Row> left = FirstRows(run.test.inputs[0], SIZE_MAX);
   const std::vector<Row> right = FirstRows(run.test.inputs[1], SIZE_MAX);
   for (size_t i = 0; i < left.size(); ++i) {

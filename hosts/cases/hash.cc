@@ -56,7 +56,7 @@ void CheckEqualHashAlike(Run& run, const std::vector<Row>& rows, const Values& h
 }
 
 void CheckHashLaws(Run& run, const Answer& answer) {
-  const Values& hashes = answer[0].second;
+  const Values& hashes = answer[0].values;
   const std::string& signature = run.subject.request.signatures[0];
   const std::vector<Row> rows = FirstRows(run.test.inputs[0], SIZE_MAX);
   const auto expect_same = [&](size_t i, const Value& other, const std::string& where) {

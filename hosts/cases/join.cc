@@ -1,8 +1,6 @@
 #include "keyseat/cpp/join.hpp"
 
-#include <memory>
-
-#include "hosts/cases/harness/operation.h"
+#include "hosts/cases/harness/batches.h"
 #include "keyseat/kernel/expr.hpp"
 
 namespace keyseat::cases {
@@ -19,7 +17,6 @@ constexpr uint64_t kStepsAtOneCapacity = 3;
 // give a quadratic number of pairs.
 constexpr uint64_t kMostStepsTimed = 4;
 
-using JoinHandle = std::unique_ptr<void, void (*)(void*)>;
 // The build rows of each probe row, in order.
 using Partners = std::vector<std::vector<uint32_t>>;
 
@@ -83,29 +80,6 @@ void MakeJoin(Maker& maker, uint32_t n_rows) {
                       {"keys_overwritten", maker.Sometimes(4) ? 1U : 0U},
                       {"first_probe_row", maker.OneOf({0, 100})},
                       {"device_count", maker.Below(2)}};
-}
-
-// A failed append or finish must lose no row, so it is made again after a refusal.
-void WithRetry(const std::function<void()>& step) {
-  try {
-    step();
-  } catch (const Error& error) {
-    if (error.code() != KST_OUT_OF_MEMORY) throw;
-    step();
-  }
-}
-
-// Of the flat columns, which is enough to show a table that kept a pointer instead of a copy.
-void Overwrite(const kst_type& signature, const kst_batch& keys) {
-  for (size_t c = 0; c < keys.n_columns; ++c) {
-    const kst_type& type = Storage(*signature.children[c]);
-    const kst_column& column = keys.columns[c];
-    size_t width = type.width;
-    if (IsBytes(type))
-      width = LayoutOf(type) == BytesLayout::kViews ? sizeof(View) : sizeof(int32_t);
-    if (width != 0)
-      std::memset(const_cast<void*>(column.values), 0, (column.offset + column.length) * width);
-  }
 }
 
 class CheckedJoin {
@@ -182,22 +156,16 @@ class CheckedJoin {
       numbers[row] = first_row + numbers.size() - 1 - row;
     const uint64_t n_appends = run_.knob("appends");
     for (uint64_t i = 0; i < n_appends; ++i) {
-      const uint32_t begin = whole.n_rows * i / n_appends;
-      const uint32_t n = (whole.n_rows * (i + 1) / n_appends) - begin;
-      const uint32_t shift = input.selection ? 0 : begin;
-      std::vector<kst_column> columns;
-      for (const kst_column& column : Columns(whole)) {
-        columns.push_back(input.selection ? column : Slice(column, begin, n));
-      }
-      const kst_batch keys =
-          BatchOf(columns, n, input.selection ? whole.selection + begin : nullptr);
+      const RowRange range = PartOf(whole.n_rows, i, n_appends);
+      const uint32_t shift = input.selection ? 0 : range.first;
+      const BatchSlice keys(whole, range);
       WithRetry([&] {
-        run_.CallOn(functions_.table_append, table_.get(), &keys, first_row + shift,
+        run_.CallOn(functions_.table_append, table_.get(), keys.get(), first_row + shift,
                     numbers.empty() ? nullptr : numbers.data() + shift);
       });
     }
     std::ranges::fill(numbers, KST_NO_ROW);
-    if (own_keys_) Overwrite(TypeOf(input.signature), whole);
+    if (own_keys_) Overwrite(whole);
   }
 
   void Start(kst_match_mode mode) {
@@ -255,8 +223,8 @@ class CheckedJoin {
   uint64_t n_steps_ = 0;            // since the start
   std::optional<uint64_t> n_left_;  // as the last device_count has it
   std::optional<Staged> own_keys_;
-  JoinHandle table_ = {nullptr, functions_.table_destroy};
-  JoinHandle cursor_ = {nullptr, functions_.cursor_destroy};
+  KernelObject table_ = {nullptr, functions_.table_destroy};
+  KernelObject cursor_ = {nullptr, functions_.cursor_destroy};
 };
 
 Values Listed(const Partners& partners) {
@@ -381,7 +349,7 @@ void TimeJoin(Run& run) {
       probe_in_batches(kst_probe_start, kst_probe_next, probe.get());
     });
   }
-  JoinHandle table(nullptr, functions.table_destroy);
+  KernelObject table(nullptr, functions.table_destroy);
   const auto build = [&] {
     table.reset();
     void* made = nullptr;
@@ -397,7 +365,7 @@ void TimeJoin(Run& run) {
   build();
   void* made = nullptr;
   CallOrThrow(functions.cursor_create, table.get(), &context, &made);
-  const JoinHandle cursor(made, functions.cursor_destroy);
+  const KernelObject cursor(made, functions.cursor_destroy);
   run.Time([&] {
     probe_in_batches(functions.cursor_start, functions.cursor_next, made, KST_MATCH_ALL);
   });

@@ -2,6 +2,7 @@
 cases = static_library(
   'cases',
   files(
+    'harness/batches.cc',
     'harness/candidates.cc',
     'harness/case.cc',
     'harness/laws.cc',
@@ -10,6 +11,7 @@ cases = static_library(
     'harness/sampler.cc',
     'harness/tool.cc',
     'harness/typical_values.cc',
+    'aggregate.cc',
     'compressors.cc',
     'copy.cc',
     'decode.cc',
@@ -17,6 +19,7 @@ cases = static_library(
     'decompress.cc',
     'equal.cc',
     'expr.cc',
+    'group.cc',
     'hash.cc',
     'join.cc',
     'join_rows.cc',

@@ -111,7 +111,7 @@ void CheckKeysAgreeWithEquality(Run& run, const std::vector<Row>& rows, const Va
 }
 
 void CheckSortKeyLaws(Run& run, const Answer& answer) {
-  const Values& keys = answer[0].second;
+  const Values& keys = answer[0].values;
   const std::vector<Row> rows = FirstRows(run.test.inputs[0], SIZE_MAX);
   for (size_t i = 0; i < rows.size(); ++i) {
     const std::string has =

@@ -54,15 +54,6 @@ void ResolveRowNumbers(const Run& run, std::vector<uint32_t> numbers, Values& ro
   }
 }
 
-// As an Error, a malformed output would pass if the oracle is the same kernel.
-Values ReadResult(const kst_type& type, const kst_output& column) {
-  try {
-    return samples::ReadOutput(type, column);
-  } catch (const Error& error) {
-    throw Fault("broken contract", error.what());
-  }
-}
-
 // The oracle gets each input as one plain batch, since it may be the very kernel under test.
 Answer RunTables(Run& run) {
   const Request& request = run.subject.request;
@@ -98,7 +89,7 @@ Answer RunTables(Run& run) {
            "a column of the result has nulls, and its type is not nullable");
     answer.emplace_back("column " + std::to_string(c), ReadResult(*type->children[c], column));
   }
-  if (gives_rows) ResolveRowNumbers(run, std::move(row_numbers), answer[0].second);
+  if (gives_rows) ResolveRowNumbers(run, std::move(row_numbers), answer[0].values);
   return answer;
 }
 
@@ -106,6 +97,7 @@ Answer RunTables(Run& run) {
 
 const Operation kTableCases = {.make = MakeTables,
                                .run = RunTables,
-                               .benchmarks = {"type=(int64)|(float64)|(utf8)|(int32, utf8)"}};
+                               .benchmarks = {"type=(int64)|(float64)|(utf8)|(int32, utf8)"},
+                               .is_own_oracle = true};
 
 }  // namespace keyseat::cases

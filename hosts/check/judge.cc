@@ -64,7 +64,7 @@ Judge::Judge(const CheckedKernel& kernel, const cases::Operation& operation, con
       obeys_laws_(operation.check_laws != nullptr && HasPluginType(subject.request)) {
   if (!obeys_laws_ && !operation.verifies_itself) {
     std::optional<Kernel> oracle = BindOracle(kernel, subject.request);
-    if (!oracle && &operation == &cases::kTableCases) oracle = kernel.Bind(subject.request);
+    if (!oracle && operation.is_own_oracle) oracle = kernel.Bind(subject.request);
     if (!oracle) throw cases::Uncheckable("no reference serves " + subject.title());
     oracle_ = {subject, std::move(*oracle)};
   }

@@ -325,7 +325,8 @@ std::vector<std::string> ValuesFor(const kst_option_descriptor& option, size_t n
 std::vector<Options> OptionSets(const Registry& registry, const kst_kernel_descriptor& kernel,
                                 const Operation& operation, TypeList columns) {
   std::vector<Options> sets(1);
-  if (columns.empty()) return sets;
+  const kst_operation_descriptor& described = DescriptorOf(registry, kernel.operation);
+  if (columns.empty() && described.inputs[0] != KST_INPUT_ANY) return sets;
   if (operation.option_sets != nullptr) return operation.option_sets(columns);
   std::vector<Options> more;
   std::set<std::string_view> set_elsewhere(kTuningKeys.begin(), kTuningKeys.end());
@@ -334,7 +335,9 @@ std::vector<Options> OptionSets(const Registry& registry, const kst_kernel_descr
   for (const Options& options : more) {
     for (const auto& option : options) set_elsewhere.insert(option.first);
   }
-  const kst_operation_descriptor& described = DescriptorOf(registry, kernel.operation);
+  if (operation.function_option != nullptr) {
+    more.push_back({{operation.function_option, kernel.name}});
+  }
   for (const kst_option_descriptor& option : std::span(described.options, described.n_options)) {
     if (!Lists(kernel, option.key) || set_elsewhere.contains(option.key)) continue;
     sets = Times(sets, option.key, ValuesFor(option, columns.size()));

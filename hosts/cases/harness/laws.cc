@@ -51,9 +51,10 @@ Matrix ComparePairs(Run& run, const Kernel& equal, const std::vector<std::string
   return matrix;
 }
 
-Matrix EqualRows(Run& run, const std::vector<Row>& rows, const std::string& must) {
+Matrix EqualRows(Run& run, const std::vector<Row>& rows, const std::string& must,
+                 const Options& options) {
   const std::vector signatures(2, run.subject.request.signatures[0]);
-  const std::optional<Kernel> equal = BindAny(run, {KST_OP_EQUAL, signatures, {}});
+  const std::optional<Kernel> equal = BindAny(run, {KST_OP_EQUAL, signatures, options});
   if (!equal) throw Uncheckable("no \"equal\" kernel says which values must " + must);
   return ComparePairs(run, *equal, signatures, rows);
 }

@@ -29,7 +29,8 @@ Matrix ComparePairs(Run& run, const Kernel& equal, const std::vector<std::string
                     const std::vector<Row>& rows);
 // That, by whichever kernel serves the run's signature. If none does, the request is Uncheckable
 // because nothing says which values `must` do something.
-Matrix EqualRows(Run& run, const std::vector<Row>& rows, const std::string& must);
+Matrix EqualRows(Run& run, const std::vector<Row>& rows, const std::string& must,
+                 const Options& options = {});
 
 [[noreturn]] void BreakLaw(const std::string& law, const std::string& evidence);
 

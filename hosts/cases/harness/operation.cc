@@ -1,5 +1,6 @@
 #include "hosts/cases/harness/operation.h"
 
+#include <cmath>
 #include <map>
 
 #include "absl/strings/str_split.h"
@@ -18,15 +19,31 @@ void Expect(bool holds, const char* otherwise) {
   if (!holds) throw Fault("broken contract", otherwise);
 }
 
+std::optional<size_t> AnswerPart::FirstDifference(const Values& actual) const {
+  const auto agree = [&](const Value& expected, const Value& given) {
+    const auto* a = std::get_if<double>(&expected.cell);
+    const auto* b = std::get_if<double>(&given.cell);
+    if (!tolerance || a == nullptr || b == nullptr) return expected == given;
+    if (!std::isfinite(*a)) return *a == *b || (std::isnan(*a) && std::isnan(*b));
+    return std::abs(*a - *b) <= tolerance->absolute + (tolerance->relative * std::abs(*a));
+  };
+  const auto [want, got] = std::ranges::mismatch(values, actual, agree);
+  if (want == values.end() && got == actual.end()) return std::nullopt;
+  return want - values.begin();
+}
+
 void ExpectSame(const Answer& expected, const Answer& actual, const std::string& kind) {
-  const auto [want, got] = std::ranges::mismatch(expected, actual);
-  if (want == expected.end() && got == actual.end()) return;
-  if (want == expected.end() || got == actual.end())
-    throw Fault(kind, "its parts differ in number");
-  const size_t at = std::ranges::mismatch(want->second, got->second).in1 - want->second.begin();
-  throw Fault(kind, "it differs from the reference at position " + std::to_string(at) +
-                        Line("expected", want->first + ": " + Show(want->second, at)) +
-                        Line("actual", got->first + ": " + Show(got->second, at)));
+  for (size_t i = 0; i < std::min(expected.size(), actual.size()); ++i) {
+    const AnswerPart& want = expected[i];
+    const AnswerPart& got = actual[i];
+    const std::optional<size_t> difference = want.FirstDifference(got.values);
+    if (!difference && want.name == got.name) continue;
+    const size_t at = difference.value_or(want.values.size());
+    throw Fault(kind, "it differs from the reference at position " + std::to_string(at) +
+                          Line("expected", want.name + ": " + Show(want.values, at)) +
+                          Line("actual", got.name + ": " + Show(got.values, at)));
+  }
+  if (expected.size() != actual.size()) throw Fault(kind, "its parts differ in number");
 }
 
 std::string Subject::title() const {
@@ -82,6 +99,14 @@ Values BitsOf(const void* bits, size_t n) {
 void ExpectSpareBitsClear(const void* bits, size_t n) {
   Expect(n % 8 == 0 || Load<uint8_t>(bits, n / 8) >> (n % 8) == 0,
          "the bits after the last row's are not clear");
+}
+
+Values ReadResult(const kst_type& type, const kst_output& column) {
+  try {
+    return samples::ReadOutput(type, column);
+  } catch (const Error& error) {
+    throw Fault("broken contract", error.what());
+  }
 }
 
 std::vector<Options> Times(const std::vector<Options>& sets, const std::string& key,

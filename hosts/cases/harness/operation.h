@@ -10,6 +10,8 @@
 #include <cstdint>
 #include <cstring>
 #include <functional>
+#include <memory>
+#include <optional>
 #include <span>
 #include <stdexcept>
 #include <string>
@@ -50,8 +52,27 @@ struct Subject {
   uint64_t case_index = 0;
 };
 
-// All that two correct kernels must agree on, in named lists.
-using Answer = std::vector<std::pair<std::string, Values>>;
+// How far a float may be from the expected one: the sum of the two. All NaNs are then alike, and so
+// are the two zeros.
+struct Tolerance {
+  double relative = 0;
+  double absolute = 0;
+};
+
+struct AnswerPart {
+  AnswerPart(std::string called, Values list, std::optional<Tolerance> within = {})
+      : name(std::move(called)), values(std::move(list)), tolerance(within) {}
+
+  // The first position at which `actual` differs, if there is one.
+  std::optional<size_t> FirstDifference(const Values& actual) const;
+
+  std::string name;
+  Values values;
+  std::optional<Tolerance> tolerance;  // without one, floats must have the same bits
+};
+
+// All that two correct kernels must agree on.
+using Answer = std::vector<AnswerPart>;
 
 // Throws a Fault of that kind, which shows the first difference.
 void ExpectSame(const Answer& expected, const Answer& actual, const std::string& kind);
@@ -180,6 +201,9 @@ Values ValuesOf(std::span<T> numbers) {
 Values BitsOf(const void* bits, size_t n);
 void ExpectSpareBitsClear(const void* bits, size_t n);
 
+// A malformed output is a Fault. As an Error it would pass if the oracle is the same kernel.
+Values ReadResult(const kst_type& type, const kst_output& column);
+
 // Each set with each value. An empty value leaves the key out.
 std::vector<Options> Times(const std::vector<Options>& sets, const std::string& key,
                            const std::vector<std::string>& values);
@@ -196,6 +220,8 @@ struct Operation {
   std::vector<Options> (*option_sets)(TypeList columns) = nullptr;
   // Further sets that a kernel gets if it lists their keys, as Combinations.
   std::vector<const char*> more_options = {};
+  // An option that names a function. A kernel is also tried with its own name as the value.
+  const char* function_option = nullptr;
 
   // The usual requests, as Combinations of `type` and options. Every plugin is timed on those that
   // it serves, so that results compare. One signature stands for all of the operation's inputs.
@@ -207,6 +233,7 @@ struct Operation {
 
   bool has_operands = false;        // its columns are operands, so each pair of types is tried
   bool reads_storage_only = false;  // so any values of a plugin's type will do
+  bool is_own_oracle = false;       // on plain inputs, for a request that no reference serves
   bool verifies_itself = false;     // `run` needs no reference, and must succeed
 };
 

@@ -233,6 +233,8 @@ class Summaries final : public AggregateStates {
   }
 
  private:
+  static constexpr double kNotANumber = std::numeric_limits<double>::quiet_NaN();
+
   static std::string Float64(long double number) { return RawBytes(static_cast<double>(number)); }
 
   bool adds_floats() const { return types_.argument()->id == KST_TYPE_FLOAT; }
@@ -267,7 +269,7 @@ class Summaries final : public AggregateStates {
     if (types_.kind() == AggregateKind::kCount) return summary;
     summary = OfTotal(*FindCell(*type, arguments.columns[0], row), 1);
     summary.mean = MeanOf(summary);
-    if (!std::isfinite(summary.mean)) summary.m2 = std::numeric_limits<double>::quiet_NaN();
+    if (!std::isfinite(summary.mean)) summary.m2 = kNotANumber;
     return summary;
   }
 
@@ -283,7 +285,7 @@ class Summaries final : public AggregateStates {
     summary.count = IntegerOf(types_.kind() == AggregateKind::kCount ? state : field(0));
     if (types_.kind() == AggregateKind::kCount) return summary;
     summary.mean = FloatOf(field(1));
-    summary.m2 = FloatOf(field(2));
+    summary.m2 = std::isfinite(summary.mean) ? FloatOf(field(2)) : kNotANumber;
     return summary;
   }
 
