@@ -1,3 +1,0 @@
-#include "plugins/cpu/group/kernels.h"
-
-void keyseat::cpu::AddAggregateKernels(PluginBuilder& /*plugin*/) {}

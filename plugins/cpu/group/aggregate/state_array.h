@@ -1,0 +1,164 @@
+// What an aggregate keeps for each group, and the writing of it as columns.
+#ifndef KEYSEAT_PLUGINS_CPU_GROUP_AGGREGATE_STATE_ARRAY_H_
+#define KEYSEAT_PLUGINS_CPU_GROUP_AGGREGATE_STATE_ARRAY_H_
+
+#include <algorithm>
+#include <cstdint>
+#include <vector>
+
+#include "keyseat/internal/prefetch.hpp"
+#include "keyseat/kernel/memory.hpp"
+#include "keyseat/sdk/write_cells.hpp"
+
+namespace keyseat::cpu::aggregate {
+
+// The states are in segments, and only the first ever moves, so growth copies little.
+template <class State>
+class StateArray {
+ public:
+  explicit StateArray(const kst_allocator& allocator, State empty = {})
+      : source_(allocator), empty_(empty) {}
+
+  uint32_t size() const { return size_; }
+
+  void GrowTo(uint32_t size) {
+    while (size_ < size) {
+      const uint32_t index = size_ >> kShift;
+      if (index == segments_.size()) {
+        starts_.resize(index + 1);
+        segments_.emplace_back(source_);
+      }
+      Buffer<State>& segment = segments_[index];
+      const size_t before = segment.size();
+      const size_t after = std::min(size - (index << kShift), kSegment);
+      if (after * sizeof(State) > segment.bytes_held()) {
+        Buffer<State> larger(source_, index == 0 ? std::bit_ceil(after) : kSegment);
+        std::ranges::copy(segment, larger.begin());
+        segment = std::move(larger);
+        starts_[index] = segment.data();
+      }
+      segment.resize(after);
+      std::fill(segment.begin() + before, segment.end(), empty_);
+      size_ += after - before;
+    }
+  }
+
+  State& operator[](uint32_t group) { return starts_[group >> kShift][group % kSegment]; }
+
+  // Calls update(state, i) with the state of groups[i], for each i below n.
+  template <class Update>
+  void Scatter(const uint32_t* groups, size_t n, Update update) {
+    size_t i = 0;
+    if (size_ <= kSegment) {
+      State* const states = starts_[0];
+#pragma GCC unroll 4
+      for (; i < n; ++i) update(states[groups[i]], i);
+      return;
+    }
+    const auto state_at = [groups, starts = starts_.data()](size_t row) {
+      return starts[groups[row] >> kShift] + (groups[row] % kSegment);
+    };
+    for (size_t ahead = 0; ahead < std::min(kAhead, n); ++ahead) Prefetch(state_at(ahead));
+    for (; i + kAhead < n; ++i) {
+      Prefetch(state_at(i + kAhead));
+      update(*state_at(i), i);
+    }
+    for (; i < n; ++i) update(*state_at(i), i);
+  }
+
+  // Calls visit(state, i) for the n groups from `first`, which may lie beyond the size.
+  template <class Visit>
+  void ForRange(uint64_t first, size_t n, Visit visit) const {
+    size_t i = 0;
+    while (i < n && first + i < size_) {
+      const Buffer<State>& segment = segments_[(first + i) >> kShift];
+      const State* state = segment.data() + ((first + i) % kSegment);
+      const size_t end = std::min<size_t>(n, i + (segment.end() - state));
+      for (; i < end; ++i) visit(*state++, i);
+    }
+    for (; i < n; ++i) visit(empty_, i);
+  }
+
+ private:
+  static constexpr int kShift = 18;  // 8-byte states then fill a huge page, and outgrow an L2 cache
+  static constexpr uint32_t kSegment = 1U << kShift;
+  static constexpr size_t kAhead = 64;
+
+  MemorySource source_;
+  State empty_;
+  uint32_t size_ = 0;
+  std::vector<Buffer<State>> segments_;
+  std::vector<State*> starts_;
+};
+
+// Each starts an output of n rows without nulls. The second returns its values.
+inline void StartStruct(uint32_t n, kst_output& out) {
+  out.length = n;
+  out.null_count = 0;
+  out.validity.size = out.values.size = out.data.size = 0;
+}
+inline uint8_t* StartColumn(const kst_context& context, uint32_t n, size_t width, kst_output& out) {
+  StartStruct(0, out);
+  uint8_t* values = internal::Refill(*context.allocator, out.values, n * width);
+  out.length = n;
+  return values;
+}
+
+// Makes row i of `out` null unless is_valid(i).
+template <class IsValid>
+void WriteNulls(const kst_context& context, const IsValid& is_valid, kst_output& out) {
+  int64_t n_valid = 0;
+  WriteBits(out.length, internal::Refill(*context.allocator, out.validity, BitmapBytes(out.length)),
+            [&](size_t i) {
+              const bool valid = is_valid(i);
+              n_valid += valid ? 1 : 0;
+              return valid;
+            });
+  out.null_count = out.length - n_valid;
+}
+
+// Which groups have had a value. Once all have, it costs nothing to keep up.
+class FilledGroups {
+ public:
+  explicit FilledGroups(const kst_allocator& allocator) : flags_(allocator) {}
+
+  void GrowTo(uint32_t size) {
+    const size_t before = flags_.size();
+    if (size <= before) return;
+    flags_.resize(size);
+    std::fill(flags_.begin() + before, flags_.end(), 0);
+  }
+
+  bool Has(uint64_t group) const { return group < flags_.size() && flags_[group] != 0; }
+
+  bool HasAll() {
+    while (Has(n_leading_)) ++n_leading_;
+    return n_leading_ == flags_.size();
+  }
+
+  void Add(uint32_t group) { flags_[group] = 1; }
+
+  void Add(const uint32_t* groups, size_t n) {
+    if (HasAll()) return;
+    // The leading groups' flags are set already, and would be cache misses.
+    const uint32_t lowest = std::max(n_leading_, 1U) - 1;
+    uint8_t* const flags = flags_.data();
+#pragma GCC unroll 4
+    for (size_t i = 0; i < n; ++i) flags[std::max(groups[i], lowest)] = 1;
+  }
+
+  // For an output of the groups from `first`.
+  void WriteNullsOf(const kst_context& context, uint64_t first, kst_output& out) {
+    HasAll();
+    if (first + out.length <= n_leading_) return;
+    WriteNulls(context, [&](size_t i) { return Has(first + i); }, out);
+  }
+
+ private:
+  Buffer<uint8_t> flags_;
+  uint32_t n_leading_ = 0;  // all groups below it are filled
+};
+
+}  // namespace keyseat::cpu::aggregate
+
+#endif  // KEYSEAT_PLUGINS_CPU_GROUP_AGGREGATE_STATE_ARRAY_H_
