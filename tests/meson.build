@@ -5,7 +5,7 @@ test_options = ['optimization=0', 'unity=on', 'unity_size=100']
 # Each folder adds a suite's name and sources. It may also add what the suite needs built first.
 test_suites = {'support': files('support/support_test.cc')}
 test_fixtures = []
-foreach folder : ['core', 'cpp', 'arrow', 'hash', 'order', 'equal', 'join', 'expr', 'copy', 'parquet', 'sdk']
+foreach folder : ['core', 'cpp', 'arrow', 'hash', 'order', 'equal', 'join', 'group', 'expr', 'copy', 'parquet', 'sdk']
   subdir(folder)
 endforeach
 subdir('sparse')

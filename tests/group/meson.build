@@ -1,0 +1,1 @@
+test_suites += {'group': files('aggregates_test.cc')}
