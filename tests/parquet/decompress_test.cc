@@ -63,6 +63,21 @@ void Extend(Sample& sample, size_t n_elements, uint64_t rarity, std::mt19937_64&
   }
 }
 
+// As in a column of 64-bit numbers: mostly a literal and a copy that make eight bytes. One in
+// `rarity` has other sizes or an offset that is no multiple of eight, or lacks one of the two.
+void ExtendByWords(Sample& sample, size_t n_words, uint64_t rarity, std::mt19937_64& random) {
+  if (sample.text.empty()) sample.Literal(Noise(8, random));
+  for (size_t i = 0; i < n_words; ++i) {
+    const bool is_rare = random() % rarity == 0;
+    const size_t n_literal = is_rare ? random() % 10 : 1 + (random() % 4);
+    const size_t n_copied = is_rare ? random() % 10 : 8 - n_literal;
+    if (n_literal != 0) sample.Literal(Noise(n_literal, random));
+    const size_t reach = std::min<size_t>(sample.text.size(), size_t{8} << (random() % 15));
+    const size_t unit = is_rare ? 1 : 8;
+    if (n_copied != 0) sample.Copy(unit * (1 + (random() % (reach / unit))), n_copied);
+  }
+}
+
 // Both buffers end at unreadable memory. Nothing for a corrupt page.
 std::optional<std::string> Expand(const KernelHandle& kernel, const std::string& stream,
                                   size_t size) {
@@ -113,6 +128,20 @@ TEST_F(Snappy, RandomElementsOfEveryKind) {
     Sample sample;
     Extend(sample, round % 50 == 49 ? 20'000 : round * 3, uint64_t{2} << (round % 9), random_);
     ExpectAll(sample);
+  }
+}
+
+TEST_F(Snappy, WordsAloneAndBetweenOtherElements) {
+  for (size_t round = 0; round < 100; ++round) {
+    Sample sample;
+    const size_t n_words = round % 25 == 24 ? 10'000 : round * 5;
+    for (size_t i = 0; i <= round % 2; ++i) {
+      if (i != 0) Extend(sample, n_words, 100, random_);
+      ExtendByWords(sample, n_words, uint64_t{2} << (round % 7), random_);
+    }
+    ExpectAll(sample);
+    const size_t size = sample.text.size() - 1 - (round % 8);
+    ExpectAll(Varint(size) + sample.elements, size, std::nullopt);
   }
 }
 
@@ -171,7 +200,7 @@ TEST_F(Snappy, DamagedStreamsEndAsInTheLibrary) {
   int n_accepted = 0;
   for (size_t round = 0; round < 400; ++round) {
     Sample sample;
-    Extend(sample, 1 + round, 20, random_);
+    (round % 2 == 0 ? Extend : ExtendByWords)(sample, 1 + round, 20, random_);
     std::string stream = sample.stream();
     stream[random_() % stream.size()] = static_cast<char>(random_());
     const std::optional<std::string> text = Expand(kernels_[0], stream, sample.text.size());

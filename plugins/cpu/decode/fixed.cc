@@ -123,11 +123,13 @@ class PlainDecimal final : public ConvertingCursor<PlainDecimal> {
       (physical.width == 4 ? Widen<int32_t> : Widen<int64_t>)(Take(n), n, width / 8, to);
       return;
     }
-    if (width == 16 && physical.width != 0 && physical.width <= 16 && n > 16) {
-      // All but the last few, after which 16 bytes can be read.
-      const uint32_t n_inner = n - (16 / physical.width);
+    if ((width == 8 || width == 16) && physical.width != 0 && physical.width <= width &&
+        n > width) {
+      // All but the last few, after which `width` bytes can be read.
+      const uint32_t n_inner = n - (width / physical.width);
       PlainStream(stream()).Take(uint64_t{n} * physical.width);  // fails unless all are there
-      ReverseFixed(Take(n_inner), physical.width, n_inner, to);
+      (width == 8 ? ReverseShort<int64_t> : ReverseFixed)(Take(n_inner), physical.width, n_inner,
+                                                          to);
       to += n_inner * width;
       n -= n_inner;
     }
@@ -147,6 +149,10 @@ class PlainDecimal final : public ConvertingCursor<PlainDecimal> {
   template <class T>
   static void Widen(const uint8_t* __restrict from, int64_t n, size_t words,
                     uint8_t* __restrict to) {
+    if (words == 1) {
+      for (int64_t i = 0; i < n; ++i) Store(to, i, int64_t{Load<T>(from, i)});
+      return;
+    }
     if (words == 2) {
       for (int64_t i = 0; i < n; ++i) Store(to, i, Int128{Load<T>(from, i)});
       return;
@@ -163,15 +169,22 @@ class PlainDecimal final : public ConvertingCursor<PlainDecimal> {
                                __builtin_bswap64(Load<uint64_t>(at, 1)));
   }
 
+  // Of at most eight bytes.
+  template <class T>
+  static void ReverseShort(const uint8_t* __restrict from, size_t size, int64_t n,
+                           uint8_t* __restrict to) {
+    for (int64_t i = 0; i < n; ++i, from += size) {
+      const auto word = static_cast<int64_t>(__builtin_bswap64(Load<uint64_t>(from)));
+      Store(to, i, T{word >> (8 * (8 - size))});
+    }
+  }
+
   static void ReverseFixed(const uint8_t* __restrict from, size_t size, int64_t n,
                            uint8_t* __restrict to) {
     if (size == 16) {
       for (int64_t i = 0; i < n; ++i, from += 16) Store(to, i, LoadBigEndian(from));
     } else if (size <= 8) {
-      for (int64_t i = 0; i < n; ++i, from += size) {
-        const auto word = static_cast<int64_t>(__builtin_bswap64(Load<uint64_t>(from)));
-        Store(to, i, Int128{word >> (8 * (8 - size))});
-      }
+      ReverseShort<Int128>(from, size, n, to);
     } else {
       for (int64_t i = 0; i < n; ++i, from += size)
         Store(to, i, LoadBigEndian(from) >> (8 * (16 - size)));

@@ -32,60 +32,78 @@ inline void Take(const uint8_t* values, uint32_t width, ValueNumbers places, con
 }
 
 inline constexpr size_t kMostLanes = 16;
+// The vectors of codes that a vector of places is looked up in.
+inline constexpr uint32_t kTableVectors = 4;
 
-// Takes those of `n` places that lie among the `n_all` codes, and returns how many. Where half a
-// vector's places lie within one vector of codes, one permutation takes them.
+// Takes those of `n` places that lie among the `n_all` codes, and returns how many. Where a
+// vector's places lie close together, permutations take them.
 HWY_INLINE uint32_t TakeUnpacked(const int32_t* all, uint32_t n_all, ValueNumbers places,
                                  uint32_t n, uint32_t* HWY_RESTRICT codes) {
   const hn::CappedTag<uint32_t, kMostLanes> d;
   const auto lanes = static_cast<uint32_t>(hn::Lanes(d));
-  const uint32_t half = (lanes + 1) / 2;
   const auto* values = reinterpret_cast<const uint32_t*>(all);
   uint32_t i = 0;
-  for (; i + lanes <= n && places[i + half - 1] < n_all; i += half) {
+  for (; lanes >= 8 && i + lanes <= n && places[i + lanes - 1] < n_all; i += lanes) {
     const uint32_t first = places[i];
-    if (places[i + half - 1] - first >= lanes) {
-      for (uint32_t k = i; k < i + half; ++k) codes[k] = values[places[k]];
+    if (places[i + lanes - 1] - first >= kTableVectors * lanes) {
+      for (uint32_t k = i; k < i + lanes; ++k) codes[k] = values[places[k]];
       continue;
     }
     const auto offsets = hn::Sub(hn::LoadU(d, places.numbers + i), hn::Set(d, places.numbers[i]));
     const auto indices = hn::IndicesFromVec(d, hn::And(offsets, hn::Set(d, lanes - 1)));
-    hn::StoreU(hn::TableLookupLanes(hn::LoadU(d, values + first), indices), d, codes + i);
+    auto taken = hn::TableLookupLanes(hn::LoadU(d, values + first), indices);
+    for (uint32_t start = lanes; start < kTableVectors * lanes; start += lanes) {
+      taken = hn::IfThenElse(hn::Lt(offsets, hn::Set(d, start)), taken,
+                             hn::TableLookupLanes(hn::LoadU(d, values + first + start), indices));
+    }
+    hn::StoreU(taken, d, codes + i);
   }
   for (; i < n && places[i] < n_all; ++i) codes[i] = values[places[i]];
   return i;
 }
 
-inline void TakeCodes(Runs& runs, ValueNumbers places, uint32_t n, uint32_t* HWY_RESTRICT codes) {
-  // Unpacking a code alone takes as long as unpacking so many together.
-  constexpr uint32_t kLongGap = 8;
-  std::array<int32_t, kPageBlockRows + kMostLanes> all;
-  const bool is_sparse = n != 0 && places[n - 1] / n > kLongGap;
+// For places that are far apart: unpacks no other code.
+inline void TakeSingly(Runs& runs, ValueNumbers places, uint32_t n, uint32_t* HWY_RESTRICT codes) {
   while (n != 0) {
-    // Whole groups of eight unpack fastest, so it skips only where that saves much.
-    if (is_sparse || places[0] >= 64) {
-      runs.Skip(places[0]);
-      places.first = places.numbers[0];
-    }
-    const uint32_t step =
-        runs.Available(std::min(places[n - 1] + 1, is_sparse ? UINT32_MAX : kPageBlockRows));
+    runs.Skip(places[0]);
+    places.first = places.numbers[0];
+    const uint32_t step = runs.Available(places[n - 1] + 1);
     uint32_t i = 0;
     if (runs.packed == nullptr) {
       i = places.CountWithin(step, std::min(n, step));
       std::fill_n(codes, i, runs.RepeatedValue());
-    } else if (is_sparse) {
+    } else {
       for (; i < n && places[i] < step; ++i) {
         codes[i] = runs.PackedValue(runs.index + places[i]);
         if (codes[i] >= runs.limit) Corrupt(runs.out_of_range);
       }
-    } else {
-      Unpack(runs, step, all.data());
-      i = TakeUnpacked(all.data(), step, places, n, codes);
     }
     runs.Advance(step);
     places = {places.numbers + i, places.first + step};
     codes += i;
     n -= i;
+  }
+}
+
+inline void TakeCodes(Runs& runs, ValueNumbers places, uint32_t n, uint32_t* HWY_RESTRICT codes) {
+  // Unpacking a code alone takes as long as unpacking so many together.
+  constexpr uint32_t kLongGap = 8;
+  // Where most rows are wanted, one step then serves a block.
+  constexpr uint32_t kMostUnpacked = 2 * kPageBlockRows;
+  if (n != 0 && places[n - 1] / n > kLongGap) return TakeSingly(runs, places, n, codes);
+  std::array<int32_t, kMostUnpacked + (kTableVectors * kMostLanes)> all;
+  while (n != 0) {
+    // Whole groups of eight unpack fastest, so it skips only where that saves much.
+    if (places[0] >= 64) {
+      runs.Skip(places[0]);
+      places.first = places.numbers[0];
+    }
+    const uint32_t step = std::min(places[n - 1] + 1, kMostUnpacked);
+    ReadRuns(runs, step, all.data());
+    const uint32_t n_taken = TakeUnpacked(all.data(), step, places, n, codes);
+    places = {places.numbers + n_taken, places.first + step};
+    codes += n_taken;
+    n -= n_taken;
   }
 }
 

@@ -5,6 +5,10 @@
 // SIMD code parses every byte of a window as if it were a tag. The loop over the real tags then
 // only looks up its answers, and moves each element with one load and one store, with no branch on
 // its kind. Taking two pages in step gains nothing over that.
+//
+// In a column of 64-bit numbers, nearly every value is a literal of its low bytes and a copy of an
+// earlier value's high bytes. A second loop joins the two in a register, and stores one word. A
+// copy from the last few values is then forwarded from one store, where it would wait for several.
 #if defined(KEYSEAT_PLUGINS_CPU_DECODE_SNAPPY_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef KEYSEAT_PLUGINS_CPU_DECODE_SNAPPY_INL_H_
 #undef KEYSEAT_PLUGINS_CPU_DECODE_SNAPPY_INL_H_
@@ -20,6 +24,7 @@
 #include <span>
 
 #include "hwy/highway.h"
+#include "keyseat/kernel/column.hpp"
 
 HWY_BEFORE_NAMESPACE();
 namespace keyseat::cpu::HWY_NAMESPACE {
@@ -51,19 +56,28 @@ inline constexpr size_t kBlock = 16;
 // In place of the distance of an element that the fast loop does not take.
 inline constexpr uint16_t kRare = UINT16_MAX;
 
+// The bytes that the word loop stores at a step, and the longest literal that it joins with a copy.
+inline constexpr size_t kWord = 8;
+inline constexpr size_t kMaxJoinedLiteral = 4;
+// With more elements in a window that the word loop does not take, the other loop is faster.
+inline constexpr size_t kMostRareWords = 16;
+// The windows until the word loop is tried again. Each further failure doubles them.
+inline constexpr size_t kFirstWordPause = 16;
+
 // Data that does not compress has nothing else, and needs no window.
 constexpr bool IsLongLiteral(uint8_t tag) {
   return (tag & 3) == kLiteral && size_t{tag} / 4 >= kMaxTagLiteral;
 }
 
-// For each byte of a window of the input, the element that would start there.
+// For each byte of a window of the input, the element or the word that would start there.
 struct Window {
   const uint8_t* begin;
   size_t size;
-  // How far back its bytes are: a copy's from the end of the output so far, and a literal's from
-  // the end of the window. Those past the window's end are kRare.
+  // How far back its bytes are: a copy's or a word's from the end of the output so far, and a
+  // literal's from the end of the window. Those past the window's end are kRare.
   alignas(64) uint16_t distances[kWindow + kBlock];
-  alignas(64) int8_t copy_masks[kWindow];  // all ones for a copy
+  alignas(64) int8_t copy_masks[kWindow];     // of an element: all ones for a copy
+  alignas(64) uint8_t literal_bits[kWindow];  // of a word
   alignas(64) uint8_t lengths[kWindow];
   alignas(64) uint8_t steps[kWindow + kBlock];  // to the next tag
   alignas(64) uint8_t double_steps[kWindow];    // to the tag after that
@@ -97,9 +111,38 @@ HWY_INLINE void RepeatPattern(size_t period, uint8_t* to) {
   }
 }
 
+// Of literals of up to kMaxTagLiteral bytes, and of copies.
+template <class D>
+HWY_INLINE hn::Vec<D> LengthOf(D d, hn::Vec<D> tag, hn::Mask<D> is_copy1) {
+  const auto upper = hn::ShiftRight<2>(tag);
+  return hn::IfThenElse(is_copy1, hn::Add(hn::And(upper, hn::Set(d, 7)), hn::Set(d, 4)),
+                        hn::Add(upper, hn::Set(d, 1)));
+}
+
+HWY_INLINE void FinishWindow(Window& window) {
+  const hn::CappedTag<uint8_t, 64> d;
+  const size_t lanes = hn::Lanes(d);
+  const size_t n = window.size;
+  std::fill_n(window.distances + n, kBlock, kRare);
+  std::fill_n(window.steps + n, kBlock, 0);
+
+  // The next tag is in the same block or in the one after.
+  const auto last = hn::Set(d, kBlock - 1);
+  const auto places = hn::And(hn::Iota(d, 0), last);
+  for (size_t i = 0; i < n; i += lanes) {
+    const auto step = hn::Load(d, window.steps + i);
+    const auto next = hn::Add(places, step);
+    const auto place = hn::And(next, last);
+    const auto next_step =
+        hn::IfThenElse(hn::Eq(next, place), hn::TableLookupBytes(step, place),
+                       hn::TableLookupBytes(hn::LoadU(d, window.steps + i + kBlock), place));
+    hn::Store(hn::Add(step, next_step), d, window.double_steps + i);
+  }
+}
+
 // Parses as many whole vectors from `window.begin` as fit in `most` bytes, and reads two bytes
 // more.
-HWY_INLINE void ParseWindow(size_t most, Window& window) {
+HWY_INLINE void ParseElements(size_t most, Window& window) {
   const hn::CappedTag<uint8_t, 64> d;
   const size_t lanes = hn::Lanes(d);
   const uint8_t* in = window.begin;
@@ -111,9 +154,7 @@ HWY_INLINE void ParseWindow(size_t most, Window& window) {
     const auto kind = hn::And(tag, hn::Set(d, 3));
     const auto is_literal = hn::Eq(kind, hn::Set(d, kLiteral));
     const auto is_copy1 = hn::Eq(kind, hn::Set(d, kCopy1));
-    const auto upper = hn::ShiftRight<2>(tag);
-    const auto length = hn::IfThenElse(
-        is_copy1, hn::Add(hn::And(upper, hn::Set(d, 7)), hn::Set(d, 4)), hn::Add(upper, one));
+    const auto length = LengthOf(d, tag, is_copy1);
     const auto step = hn::Add(hn::IfThenElse(is_literal, length, kind), one);
     const auto low = hn::LoadU(d, in + i + 1);
     const auto high = hn::IfThenElse(is_copy1, hn::ShiftRight<5>(tag), hn::LoadU(d, in + i + 2));
@@ -136,21 +177,55 @@ HWY_INLINE void ParseWindow(size_t most, Window& window) {
     hn::Store(length, d, window.lengths + i);
     hn::Store(step, d, window.steps + i);
   }
-  std::fill_n(window.distances + n, kBlock, kRare);
-  std::fill_n(window.steps + n, kBlock, 0);
+  FinishWindow(window);
+}
 
-  // The next tag is in the same block or in the one after.
-  const auto last = hn::Set(d, kBlock - 1);
-  const auto places = hn::And(hn::Iota(d, 0), last);
+// The same for the word loop, and reads seven bytes more. A word is a literal, a copy, or one of
+// each.
+HWY_INLINE void ParseWords(size_t most, Window& window) {
+  const hn::CappedTag<uint8_t, 64> d;
+  const size_t lanes = hn::Lanes(d);
+  const size_t n = window.size = most / lanes * lanes;
+  const auto one = hn::Set(d, 1);
+  const auto word = hn::Set(d, kWord);
   for (size_t i = 0; i < n; i += lanes) {
-    const auto step = hn::Load(d, window.steps + i);
-    const auto next = hn::Add(places, step);
-    const auto place = hn::And(next, last);
-    const auto next_step =
-        hn::IfThenElse(hn::Eq(next, place), hn::TableLookupBytes(step, place),
-                       hn::TableLookupBytes(hn::LoadU(d, window.steps + i + kBlock), place));
-    hn::Store(hn::Add(step, next_step), d, window.double_steps + i);
+    const uint8_t* in = window.begin + i;
+    const auto first = hn::LoadU(d, in);
+    const auto is_literal = hn::Eq(hn::And(first, hn::Set(d, 3)), hn::Set(d, kLiteral));
+    const auto n_literal = hn::IfThenElseZero(is_literal, hn::Add(hn::ShiftRight<2>(first), one));
+    const auto literal_step = hn::IfThenElseZero(is_literal, hn::Add(n_literal, one));
+
+    // The copy's three bytes. After a longer literal, `tag` remains that literal's.
+    auto tag = first;
+    auto low = hn::LoadU(d, in + 1);
+    auto high = hn::LoadU(d, in + 2);
+    for (size_t k = 1; k <= kMaxJoinedLiteral; ++k) {
+      const auto is_here = hn::Eq(n_literal, hn::Set(d, k));
+      tag = hn::IfThenElse(is_here, hn::LoadU(d, in + k + 1), tag);
+      low = hn::IfThenElse(is_here, hn::LoadU(d, in + k + 2), low);
+      high = hn::IfThenElse(is_here, hn::LoadU(d, in + k + 3), high);
+    }
+    const auto kind = hn::And(tag, hn::Set(d, 3));
+    const auto is_copy1 = hn::Eq(kind, hn::Set(d, kCopy1));
+    const auto length = hn::Add(n_literal, LengthOf(d, tag, is_copy1));
+    high = hn::IfThenElse(is_copy1, hn::ShiftRight<5>(tag), high);
+
+    const auto overlaps = hn::And(hn::Eq(high, hn::Zero(d)), hn::Lt(low, length));
+    const auto has_copy = hn::AndNot(hn::Or(overlaps, hn::Gt(length, word)),
+                                     hn::Or(is_copy1, hn::Eq(kind, hn::Set(d, kCopy2))));
+    const auto is_short_literal = hn::And(is_literal, hn::Lt(n_literal, word));
+    const auto rare = hn::VecFromMask(d, hn::Not(hn::Or(has_copy, is_short_literal)));
+
+    // A literal alone keeps nothing of the word that it loads, so any valid distance will do.
+    hn::StoreInterleaved2(hn::Or(hn::IfThenElse(has_copy, low, word), rare),
+                          hn::Or(hn::IfThenElseZero(has_copy, high), rare), d,
+                          reinterpret_cast<uint8_t*>(window.distances + i));
+    hn::Store(hn::ShiftLeft<3>(n_literal), d, window.literal_bits + i);
+    hn::Store(hn::IfThenElse(has_copy, length, n_literal), d, window.lengths + i);
+    hn::Store(hn::Add(literal_step, hn::IfThenElseZero(has_copy, hn::Add(kind, one))), d,
+              window.steps + i);
   }
+  FinishWindow(window);
 }
 
 // Any copy, where there is room to write the longest.
@@ -167,13 +242,27 @@ class Decoder {
 
   HWY_INLINE bool Run() {
     Window window;
+    size_t pause = 0;  // of the word loop, in windows
+    size_t next_pause = kFirstWordPause;
     while (in_ != in_end_) {
       if (!TakeAny()) return false;
       // No longer than the output, so that a literal's distance passes for a valid offset.
       const size_t most = std::min({kWindow, filled_, in_left() - std::min(in_left(), kMove)});
       if (most < kBlock || IsLongLiteral(*in_)) continue;
       window.begin = in_;
-      ParseWindow(most, window);
+      if (pause == 0) {
+        ParseWords(most, window);
+        const uint8_t* end = in_ + window.size;
+        for (size_t n_rare = 0; in_ < end && n_rare < kMostRareWords; ++n_rare) {
+          TakeWords(window);
+          if (in_ < end && !TakeAny()) return false;
+        }
+        if (in_ < end) pause = next_pause;
+        next_pause = in_ < end ? 2 * next_pause : kFirstWordPause;
+        continue;
+      }
+      --pause;
+      ParseElements(most, window);
       const uint8_t* end = in_ + window.size;
       while (in_ < end) {
         TakeShort(window);
@@ -202,8 +291,35 @@ class Decoder {
       to += window.lengths[at];
       return true;
     };
+    Walk(window, take, [&] { return to <= last; });
+    filled_ += to - first;
+  }
+
+  // The same for words.
+  HWY_INLINE void TakeWords(const Window& window) {
+    if (size_ - filled_ < 2 * kWord) return;
+    const size_t reach = std::min<size_t>(filled_, kRare - 1);
+    const uint8_t* literals = window.begin + 1;
+    uint8_t* to = out_ + filled_;
+    const uint8_t* last = out_ + size_ - (2 * kWord);
+    const auto take = [&](size_t at) HWY_ATTR {
+      const size_t distance = window.distances[at];
+      if (HWY_UNLIKELY(distance > reach)) return false;
+      const uint64_t copied = ~uint64_t{0} << window.literal_bits[at];
+      Store(to, 0,
+            (Load<uint64_t>(literals + at) & ~copied) | (Load<uint64_t>(to - distance) & copied));
+      to += window.lengths[at];
+      return true;
+    };
+    Walk(window, take, [&] { return to <= last; });
+    filled_ = to - out_;
+  }
+
+  // Calls take(place) for one tag after another, until it refuses or two more might not fit.
+  template <class Take, class HasRoom>
+  HWY_INLINE void Walk(const Window& window, const Take& take, const HasRoom& has_room) {
     size_t at = in_ - window.begin;
-    while (to <= last && take(at)) {
+    while (has_room() && take(at)) {
       const size_t next = at + window.steps[at];
       if (!take(next)) {
         at = next;
@@ -212,7 +328,6 @@ class Decoder {
       at += window.double_steps[at];
     }
     in_ = window.begin + at;
-    filled_ += to - first;
   }
 
   // Takes one element of any kind, and returns whether it was valid.
