@@ -1,4 +1,4 @@
-"""Peak memory while scanning or joining a Parquet file, and files ten times its size, in Markdown.
+"""Peak memory of streams from a Parquet file, and from files ten times its size, in Markdown.
 
 Run it as `python bench/peers/streaming.py`. Exits with 1 if a peak grows by more than 20%.
 """
@@ -19,16 +19,24 @@ ROWS = 1 << 20
 GROUP_ROWS = 1 << 18
 MOST_GROWTH = 1.2
 BUILT_ROWS = 1 << 17
-STREAMS = ("scan", "join")
-# What is measured is a process that holds nothing but the stream. Every row has one match.
+STREAMS = ("scan", "join", "join and group-by")
+# What is measured is a process that holds nothing but the stream. Every row has one match, and
+# a larger file repeats the rows, so it has the same groups.
 PROGRAM = """
 import sys, keyseat
 stream, path, built, threads = *sys.argv[1:4], int(sys.argv[4])
 scan = keyseat.scan_parquet(path, threads=threads)
-if stream == "join":
+if "join" in stream:
     scan = scan.join(keyseat.read_parquet(built, threads=threads), "customer")
-print(sum(map(len, scan)))
-print(open("/proc/self/status").read())
+if "group-by" in stream:
+    aggregates = {"rows": "count(*)", "total": "sum(price)"}
+    groups = keyseat.group_by(scan, "name", aggregates, threads=threads)
+else:
+    n_rows = sum(map(len, scan))
+status = open("/proc/self/status").read()  # before pyarrow is loaded
+if "group-by" in stream:
+    n_rows = sum(groups["rows"].to_arrow().to_pylist())
+print(n_rows, status, sep="\\n")
 """
 
 

@@ -8,6 +8,7 @@ import expressions
 import files
 import filtered_reads
 import joins
+import queries
 import rows
 import sorts
 import tensors
@@ -34,6 +35,7 @@ BARS = (
     SpeedUp("strings and several columns", "Sort, strings and several columns", "", 1.25, 1.25),
     SpeedUp("k = 10 and 1,000", "Top k", "", 1.5, 1.5),
     SpeedUp("TPC-H 6 and 1", expressions.SUITE, "", 1.5, 1.5),
+    SpeedUp("queries 1, 3, 6, 12 and 18", queries.SUITE, "", 1.5, 1),
     SpeedUp("loans", "Parquet loans", "", 2, 2),
     SpeedUp("lineitem and the real files", "Parquet read", "", 1.7, 1),
     SpeedUp("lineitem with a page index", filtered_reads.SUITE, ", page index", 1.5, 1),
@@ -52,6 +54,17 @@ BARS = (
 
 
 def cases(_: argparse.Namespace) -> Iterator[Case]:
-    modules = (joins, whole_joins, rows, sorts, copies, expressions, files, filtered_reads, tensors)
+    modules = (
+        joins,
+        whole_joins,
+        rows,
+        sorts,
+        copies,
+        expressions,
+        files,
+        filtered_reads,
+        queries,
+        tensors,
+    )
     for module in modules:
         yield from module.cases()

@@ -2,6 +2,7 @@
 
 import os
 import re
+import runpy
 import subprocess
 import sys
 
@@ -23,6 +24,20 @@ def test_prints_a_table_for_each_suite(peers):
     rows = re.findall(r"^\| (\w+) .* \| [\d.]+x \|$", output, re.MULTILINE)
     assert rows == ["inner", "hash", "gather"]
     assert output.count("geometric mean") == 3
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_the_tpch_queries_agree_with_duckdb(peers, repository, tmp_path, threads):
+    import queries
+
+    demo = runpy.run_path(str(repository / "hosts" / "examples" / "demo.py"))
+    folder = demo["generate"](tmp_path, 0.01, queries.TABLES)
+    for number in queries.QUERIES:
+        comparison = queries.comparison(number, folder, threads)
+        answer = comparison.keyseat()
+        assert len(answer) != 0
+        for _, peer in comparison.peers:
+            assert comparison.agree(comparison.digest(answer), comparison.digest(peer())), number
 
 
 def test_does_not_time_results_that_differ(peers):
