@@ -45,6 +45,12 @@ cpu_plugins = {
     'group/aggregate/totals.cc',
     'group/plugin.cc',
     'group/group.cc',
+    'group/composed_keys.cc',
+    'group/dictionary_keys.cc',
+    'group/key_loops.cc',
+    'group/packed_keys.cc',
+    'group/string_keys.cc',
+    'group/word_table.cc',
   ),
   'cpu_expr': files(
     'expr/arithmetic.cc',

@@ -1,4 +1,4 @@
-// A join's own copy of its build keys, as growing columns that other kernels can read.
+// A hash table's own copy of its keys, as growing columns that other kernels can read.
 #ifndef KEYSEAT_INTERNAL_KEY_STORE_HPP_
 #define KEYSEAT_INTERNAL_KEY_STORE_HPP_
 
@@ -121,6 +121,7 @@ class StoredColumn {
   // Removes the rows from `length` on, and any partial data from an Append that threw.
   void Truncate(int64_t length) noexcept {
     length_ = length;
+    n_relaid_ = std::min(n_relaid_, length);
     const bool is_list = type_->id != KST_TYPE_STRUCT;
     for (StoredColumn& child : children_) child.Truncate(is_list ? EndOffset() : length);
   }
@@ -165,17 +166,18 @@ class StoredColumn {
                   "the keys of an extension type outgrow its 32-bit offsets; partition the input");
     }
     if (is_bytes && LayoutOf(*type_) == BytesLayout::kViews) {
-      relaid_.reset(length_ * sizeof(keyseat::View) / sizeof(int32_t));
-      for (int64_t row = 0; row < length_; ++row) Store(relaid_.data(), row, ViewAt(row));
+      relaid_.resize(length_ * sizeof(keyseat::View) / sizeof(int32_t));
+      for (int64_t row = n_relaid_; row < length_; ++row) Store(relaid_.data(), row, ViewAt(row));
       bytes_ = values_.data();
       view.data = nullptr;
       view.view_buffers = &bytes_;
       view.view_buffer_sizes = &n_bytes_;
       view.n_view_buffers = 1;
     } else {
-      relaid_.reset(length_ + 1);
-      std::copy_n(offsets_.data(), length_ + 1, relaid_.data());
+      relaid_.resize(length_ + 1);
+      std::copy_n(offsets_.data() + n_relaid_, length_ + 1 - n_relaid_, relaid_.data() + n_relaid_);
     }
+    n_relaid_ = length_;
     view.values = relaid_.data();
   }
 
@@ -287,7 +289,8 @@ class StoredColumn {
   Buffer<uint8_t> validity_;
   Buffer<uint8_t> values_;
   Buffer<int64_t> offsets_;
-  Buffer<int32_t> relaid_;  // this and the next two are for RestoreLayout
+  Buffer<int32_t> relaid_;  // this and the next three are for RestoreLayout
+  int64_t n_relaid_ = 0;
   const void* bytes_ = nullptr;
   int64_t n_bytes_ = 0;
   std::vector<StoredColumn> children_;

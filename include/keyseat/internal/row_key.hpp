@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "keyseat/internal/bytes.hpp"
+#include "keyseat/internal/bytes_hash.hpp"
 #include "keyseat/kernel/hash.hpp"
 #include "keyseat/kernel/row.hpp"
 
@@ -50,9 +51,9 @@ struct KeyField {
   uint64_t Absorb(uint64_t hash, uint64_t seed) const {
     if constexpr (kNullable) hash += is_null;
     if constexpr (kIsText) {
-      return AbsorbText(hash, seed);
+      return AbsorbBytes(value, hash, seed);
     } else {
-      return Fold(hash ^ value, kWordSeed);
+      return FoldProduct(hash ^ value, kWordSeed);
     }
   }
 
@@ -95,29 +96,6 @@ struct KeyField {
 
   std::conditional_t<kIsText, std::string_view, uint64_t> value = {};
   bool is_null = false;
-
- private:
-  static uint64_t Fold(uint64_t a, uint64_t b) {
-    return (a * b) ^ static_cast<uint64_t>((Uint128{a} * b) >> 64);
-  }
-
-  // The reads overlap, so that there is no branch on a size from 8 to 32.
-  uint64_t AbsorbText(uint64_t hash, uint64_t seed) const {
-    const size_t size = value.size();
-    hash = Fold(hash ^ size, kWordSeed);
-    if (size < 8) {
-      const auto* bytes = reinterpret_cast<const unsigned char*>(value.data());
-      return size == 0 ? hash : Fold(hash ^ hash_internal::ReadShort(bytes, size), kWordSeed);
-    }
-    const auto read = [&](size_t at) {
-      return Load<uint64_t>(value.data() + std::min(at, size - 8));
-    };
-    for (size_t at = 0; at < size; at += 32) {
-      hash = Fold(read(at) ^ seed, read(at + 8) ^ hash) +
-             Fold(read(at + 16) + seed, read(at + 24) ^ hash ^ kBytesKey0);
-    }
-    return hash;
-  }
 };
 
 template <class Row, class Indices = std::make_index_sequence<kFieldCount<Row>>>
