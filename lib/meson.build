@@ -1,5 +1,5 @@
 lib_sources = []
-foreach folder : ['types', 'registry', 'runtime', 'arrow', 'parquet', 'expr', 'ops', 'scan', 'api']
+foreach folder : ['types', 'registry', 'runtime', 'arrow', 'parquet', 'expr', 'ops', 'scan', 'group', 'api']
   subdir(folder)
 endforeach
 

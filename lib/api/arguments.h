@@ -1,8 +1,9 @@
-// A host's lists of expressions, checked.
+// A host's lists of expressions and names, checked.
 #ifndef KEYSEAT_LIB_API_ARGUMENTS_H_
 #define KEYSEAT_LIB_API_ARGUMENTS_H_
 
 #include <cstdint>
+#include <string>
 #include <utility>
 #include <vector>
 
@@ -20,6 +21,16 @@ inline std::vector<ExprPtr> NodesOf(const kst_expr* const* exprs, uint64_t n, co
     nodes.push_back(exprs[i]->node);
   }
   return nodes;
+}
+
+inline std::vector<std::string> NamesOf(const char* const* given, uint64_t n, const char* name) {
+  if (n != 0) Require(given, name);
+  std::vector<std::string> names;
+  for (uint64_t i = 0; i < n; ++i) {
+    if (given[i] == nullptr) throw Invalid("`", name, "[", i, "]` is NULL");
+    names.emplace_back(given[i]);
+  }
+  return names;
 }
 
 inline std::vector<NamedExpr> NamedExprs(const char* const* names, const kst_expr* const* exprs,

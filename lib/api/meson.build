@@ -4,6 +4,8 @@ lib_sources += files(
   'call.cc',
   'export.cc',
   'expr.cc',
+  'group.cc',
+  'group_batches.cc',
   'join.cc',
   'kernel.cc',
   'page.cc',

@@ -14,15 +14,6 @@
 namespace keyseat::lib {
 namespace {
 
-void CheckPlace(const kst_scan& scan, kst_device device, int64_t device_id, const void* stream) {
-  if (device != scan.device || (device != KST_DEVICE_CPU && device_id != scan.device_id)) {
-    throw Invalid("the context names another device than the scan was created for");
-  }
-  if (device != KST_DEVICE_CPU && stream != scan.created.data().stream) {
-    throw Invalid("a scan keeps to the stream that it was created with");
-  }
-}
-
 template <class Stream>
 kst_code ScanArrowStream(const kst_registry* registry, const kst_context* given, Stream* stream,
                          uint32_t flags, kst_scan** scan, kst_error* error) {
@@ -42,21 +33,6 @@ kst_code AddStep(kst_scan* scan, kst_error* error, const Make& make) {
   return Entry(error, {{scan, "scan"}}, [&] {
     scan->scan.CheckTakesSteps();
     scan->scan.Add(make());
-  });
-}
-
-// Runs body(context), which takes rows from the scan.
-template <class Body>
-kst_code TakeRows(kst_scan* scan, const kst_context* given, Required result, kst_error* error,
-                  const Body& body) {
-  return Entry(error, {{scan, "scan"}, result}, [&] {
-    const kst_context context = scan->registry->Context(given);
-    CheckPlace(*scan, context.device, context.device_id, context.stream);
-    kst_error& failure = scan->failure;
-    if (failure.code == KST_OK) Guard(&failure, [&] { body(context); });
-    if (failure.code == KST_OK) return;
-    scan->scan.Stop();
-    throw Error(failure.code, failure.message);
   });
 }
 

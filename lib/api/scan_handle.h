@@ -5,6 +5,7 @@
 #include <memory>
 #include <utility>
 
+#include "lib/api/entry.h"
 #include "lib/registry/registry.h"
 #include "lib/runtime/creation_context.h"
 #include "lib/scan/scan.h"
@@ -25,5 +26,34 @@ struct kst_scan {
   keyseat::lib::Scan scan;
   kst_error failure = {};  // the first, which every later call repeats
 };
+
+namespace keyseat::lib {
+
+inline void CheckPlace(const kst_scan& scan, kst_device device, int64_t device_id,
+                       const void* stream) {
+  if (device != scan.device || (device != KST_DEVICE_CPU && device_id != scan.device_id)) {
+    throw Invalid("the context names another device than the scan was created for");
+  }
+  if (device != KST_DEVICE_CPU && stream != scan.created.data().stream) {
+    throw Invalid("a scan keeps to the stream that it was created with");
+  }
+}
+
+// Runs body(context), which takes rows from the scan.
+template <class Body>
+kst_code TakeRows(kst_scan* scan, const kst_context* given, Required result, kst_error* error,
+                  const Body& body) {
+  return Entry(error, {{scan, "scan"}, result}, [&] {
+    const kst_context context = scan->registry->Context(given);
+    CheckPlace(*scan, context.device, context.device_id, context.stream);
+    kst_error& failure = scan->failure;
+    if (failure.code == KST_OK) Guard(&failure, [&] { body(context); });
+    if (failure.code == KST_OK) return;
+    scan->scan.Stop();
+    throw Error(failure.code, failure.message);
+  });
+}
+
+}  // namespace keyseat::lib
 
 #endif  // KEYSEAT_LIB_API_SCAN_HANDLE_H_

@@ -3,7 +3,9 @@
 #include <vector>
 
 #include "keyseat/host/sort.h"
+#include "lib/api/arguments.h"
 #include "lib/api/entry.h"
+#include "lib/api/scan_handle.h"
 #include "lib/api/table_call.h"
 #include "lib/ops/batch_check.h"
 #include "lib/ops/call.h"
@@ -74,6 +76,21 @@ kst_code kst_table_top_k(const kst_registry* registry, const kst_context* contex
     const Choice chosen = ChoiceForOrder(choice, order, keys).With("k", std::to_string(k));
     RunDriver(registry, context, result, CallOnTables, KST_OP_TOP_K, std::span(&keys, 1),
               table->table, chosen);
+  });
+}
+
+kst_code kst_scan_top_k(kst_scan* scan, const kst_context* context, const char* const* by,
+                        uint64_t n_by, uint64_t k, const kst_order* order, const kst_choice* choice,
+                        kst_table** result, kst_error* error) {
+  return TakeRows(scan, context, {result, "result"}, error, [&](const kst_context& resolved) {
+    const Table input = {scan->scan.signature(), {}};
+    std::vector<size_t> keys;
+    for (const std::string& name : NamesOf(by, n_by, "by")) keys.push_back(input.Find(name));
+    if (keys.empty()) keys = AllColumns(*input.signature);
+    const Choice chosen = ChoiceForOrder(choice, order, input.Select(keys));
+    DeliverTable(scan->registry, resolved, result, [&] {
+      return TopKOfScan(*scan->registry, resolved, scan->scan, keys, k, chosen);
+    });
   });
 }
 

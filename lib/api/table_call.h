@@ -95,13 +95,9 @@ void DeliverTable(const std::shared_ptr<const Registry>& registry, const kst_con
   Deliver(registry, context, RunToEnd(context, make), result);
 }
 
-// The context of a call whose tasks do nothing but run kernels. A GPU's all go to one stream, so
-// more threads would only hold more memory.
 inline kst_context KernelContext(const kst_registry* registry, const kst_context* given) {
   Require(registry, "registry");
-  kst_context context = registry->shared->Context(given);
-  if (!OnCpu(context)) context.executor = nullptr;
-  return context;
+  return ForKernels(registry->shared->Context(given));
 }
 
 // Hands the host what driver(registry, context, arguments...) returns.

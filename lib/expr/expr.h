@@ -91,6 +91,13 @@ inline bool IsLiteral(const ExprPtr& expr) {
 
 ExprPtr ParseExpr(std::string_view text);
 
+struct AggregateCall {
+  std::string function;  // in lower case
+  std::vector<ExprPtr> arguments;
+};
+
+AggregateCall ParseAggregate(std::string_view text);
+
 }  // namespace keyseat::lib
 
 struct kst_expr {

@@ -119,6 +119,29 @@ class Parser {
     return expr;
   }
 
+  AggregateCall WholeAggregate() {
+    if (Peek().kind != Token::kWord || !Spells(Peek(1), "(")) {
+      throw Fail("expected an aggregate function, as in sum(x) or count(*)");
+    }
+    AggregateCall call = {absl::AsciiStrToLower(Take().text), {}};
+    Take();
+    if (Spells(Peek(), "distinct") && !SpellsAny(Peek(1), {")", ","})) {
+      if (call.function != "count") throw Fail("only count takes distinct");
+      call.function = "count_distinct";
+      Take();
+    }
+    if (!(call.function == "count" && Accept("*")) && !Spells(Peek(), ")")) {
+      do {
+        call.arguments.push_back(Expression(kOr));
+      } while (Accept(","));
+    }
+    Expect(")");
+    if (Peek().kind != Token::kEnd) {
+      throw Fail("expected the end; to compute with aggregates, project the result");
+    }
+    return call;
+  }
+
  private:
   const Token& Peek(size_t ahead = 0) const {
     return tokens_[std::min(at_ + ahead, tokens_.size() - 1)];
@@ -381,5 +404,7 @@ class Parser {
 }  // namespace
 
 ExprPtr ParseExpr(std::string_view text) { return Parser(text).Whole(); }
+
+AggregateCall ParseAggregate(std::string_view text) { return Parser(text).WholeAggregate(); }
 
 }  // namespace keyseat::lib

@@ -32,6 +32,14 @@ const void* AddressOf(const kst_column& column) {
                                                             : AddressOf(column.children[0]);
 }
 
+void FindOrdered(const kst_type& type, const Path& path, std::vector<Path>& paths) {
+  if (!HasOrderedDictionary(type)) return;
+  for (size_t i = 0; i < type.n_children; ++i) {
+    FindOrdered(*type.children[i], path.Child(type, i), paths);
+  }
+  if (IsOrderedDictionary(type)) paths.push_back(path);
+}
+
 }  // namespace
 
 Path Path::Child(const kst_type& parent, size_t index) const {
@@ -41,6 +49,12 @@ Path Path::Child(const kst_type& parent, size_t index) const {
     child.in_columns.push_back(parent.id == KST_TYPE_DICTIONARY ? 0 : index);
   }
   return child;
+}
+
+std::vector<Path> OrderedDictionaries(const kst_type& type) {
+  std::vector<Path> paths;
+  FindOrdered(type, {}, paths);
+  return paths;
 }
 
 TypePtr WithoutOrder(const TypePtr& type) {

@@ -24,6 +24,8 @@ struct Path {
 inline bool IsOrderedDictionary(const kst_type& type) {
   return (type.flags & KST_DICTIONARY_ORDERED) != 0;
 }
+// Inner ones come first, as the entries of an outer one may be copied.
+std::vector<Path> OrderedDictionaries(const kst_type& type);
 // The same type, with no dictionary marked as ordered.
 TypePtr WithoutOrder(const TypePtr& type);
 

@@ -48,6 +48,13 @@ ProjectedColumns::~ProjectedColumns() {
   for (kst_output& column : columns_) Release(memory_, column);
 }
 
+kst_column ProjectedColumns::View(size_t index) const {
+  kst_column view = ViewOf(columns_[index]);
+  view.n_view_buffers = 0;
+  if (types_[index]->id == KST_TYPE_NULL) view.validity = nullptr;
+  return view;
+}
+
 Array ProjectedColumns::Take(size_t index) {
   const kst_type& type = *types_[index];
   Output output(memory_, type);

@@ -36,6 +36,8 @@ class ProjectedColumns {
   ~ProjectedColumns();
 
   std::span<kst_output> columns() { return columns_; }
+  // Valid until the next call that writes the columns.
+  kst_column View(size_t index) const;
   Array Take(size_t index);
 
  private:

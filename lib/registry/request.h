@@ -21,6 +21,11 @@ struct Choice {
   // The choice for a secondary step of an operation, such as a join's gather: no options, and the
   // pin holds only if that plugin has the step's operation.
   Choice ForHelper() const { return {plugin, true, {}}; }
+  // The same for a step that compares keys, as the operation does.
+  Choice ForKeys() const {
+    const auto extensions = Find("extensions");
+    return extensions ? ForHelper().With("extensions", std::string(*extensions)) : ForHelper();
+  }
 
   std::optional<std::string_view> Find(std::string_view key) const {
     for (const auto& [given, value] : options) {

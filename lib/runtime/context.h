@@ -45,6 +45,13 @@ kst_context ResolveContext(const kst_context* given, const kst_allocator* fallba
                            const kst_device_functions* device = nullptr);
 void CheckDeviceFunctions(const kst_device_functions& functions);
 
+// The context for tasks that do nothing but run kernels. A GPU's all go to one stream, so more
+// threads would only hold more memory.
+inline kst_context ForKernels(kst_context context) {
+  if (context.device != KST_DEVICE_CPU) context.executor = nullptr;
+  return context;
+}
+
 // `what` names the allocator in messages.
 void CheckAllocator(const kst_allocator& allocator, std::string_view what);
 void CheckDevice(kst_device device);

@@ -136,6 +136,14 @@ class ProjectStep final : public ScanStep {
     return chosen < input_->n_children ? std::optional(chosen) : std::nullopt;
   }
 
+  std::optional<size_t> UnreadOriginOf(size_t column) const override {
+    const size_t chosen = all_.chosen[column];
+    const bool is_read = all_.program != nullptr &&
+                         std::ranges::count(all_.program->ColumnsRead(KST_SIDE_LEFT), chosen) != 0;
+    if (is_read || std::ranges::count(all_.chosen, chosen) != 1) return std::nullopt;
+    return OriginOf(column);
+  }
+
   std::optional<LazyBatch> Apply(const kst_context& context, Evaluator* evaluator,
                                  const LazyBatch& input) const {
     LazyBatch result = {input.n_rows, std::vector<LazyColumn>(signature_->n_children)};

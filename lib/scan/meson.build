@@ -9,4 +9,5 @@ lib_sources += files(
   'scan.cc',
   'table_join.cc',
   'table_source.cc',
+  'top_k.cc',
 )

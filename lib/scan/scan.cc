@@ -16,12 +16,6 @@ namespace {
 // Results that a lane holds for Next. With fewer, a join that multiplies rows would idle threads.
 constexpr size_t kMostReadyBatches = 4;
 
-// A GPU's kernels all go to one stream, so more threads would only hold more memory.
-kst_context ForSteps(kst_context context) {
-  if (!OnCpu(context)) context.executor = nullptr;
-  return context;
-}
-
 }  // namespace
 
 // One batch's way through the steps, for one task at a time.
@@ -149,7 +143,7 @@ void Scan::Start(const kst_context& context, ColumnPlaces wanted) {
     filters.conditions.push_back(condition);
   }
   drops_rows_ = false;
-  const kst_context for_steps = ForSteps(context);
+  const kst_context for_steps = ForKernels(context);
   for (size_t step = steps_.size(); step-- > fed_step_;) {
     wanted = steps_[step]->Prepare(for_steps, wanted);
     drops_rows_ |= steps_[step]->may_drop_rows();
@@ -189,7 +183,7 @@ std::list<Scan::Lane> Scan::TakeLane() {
 }
 
 void Scan::FillLanes(const kst_context& context) {
-  const size_t n_lanes = fed_step_ == steps_.size() ? 1 : Concurrency(ForSteps(context));
+  const size_t n_lanes = fed_step_ == steps_.size() ? 1 : Concurrency(ForKernels(context));
   while (busy_.size() < n_lanes) {
     std::list<Lane> taken = TakeLane();
     Lane& lane = taken.front();
@@ -229,7 +223,7 @@ std::optional<LazyBatch> Scan::Pull(const kst_context& context) {
     for (Lane& lane : busy_) {
       if (!lane.is_finished && lane.ready.size() < kMostReadyBatches) behind.push_back(&lane);
     }
-    ParallelFor(ForSteps(context), behind.size(), [&](const kst_context& task, uint64_t i) {
+    ParallelFor(ForKernels(context), behind.size(), [&](const kst_context& task, uint64_t i) {
       behind[i]->ComputeAhead(task, batch_rows_);
     });
   }
@@ -243,7 +237,7 @@ void Scan::RunTasks(const kst_context& context, LaneBody body) {
       const uint32_t n_rows = batch.n_rows;
       std::list<Lane> lane = TakeLane();
       lane.front().Start(fed_step_, std::move(batch));
-      body(ForSteps(task), {fed_step_, order}, lane.front());
+      body(ForKernels(task), {fed_step_, order}, lane.front());
       const std::scoped_lock lock(mutex_);
       if (is_source) n_source_rows_ += n_rows;
       idle_.splice(idle_.begin(), lane);
@@ -314,6 +308,36 @@ void Scan::Drain(const kst_context& context,
   Start(context, AllColumns(*signature()));
   RunTasks(context, [&](const kst_context& task, Order /*order*/, Lane& lane) {
     while (const std::optional<LazyBatch> batch = lane.Next(task)) sink(task, Deliver(*batch));
+  });
+}
+
+TypePtr Scan::ReadAsCodes(size_t column) {
+  if (has_started_) return nullptr;
+  const auto is_tested = [&](const auto& step) { return step->ConditionFor(*source_) != nullptr; };
+  const auto first = std::ranges::find_if_not(steps_, is_tested);
+  for (auto step = steps_.end(); step != first;) {
+    const std::optional<size_t> origin = (*--step)->UnreadOriginOf(column);
+    if (!origin) return nullptr;
+    column = *origin;
+  }
+  return source_->ReadAsCodes(column);
+}
+
+void Scan::DrainColumns(const kst_context& context, const ColumnPlaces& wanted, ColumnSink sink) {
+  if (has_started_) {
+    while (const auto batch = Pull(context)) sink(ForKernels(context), 0, batch->Columns(wanted));
+    return;
+  }
+  Start(context, wanted);
+  const size_t source_step = fed_step_;
+  RunTasks(context, [&](const kst_context& task, Order order, Lane& lane) {
+    // The joins' last rows, which are fewer than 2^32 each, come after all of the source's.
+    const auto [step, place] = order;
+    const uint64_t number =
+        step == source_step ? place : (uint64_t{1} << 63) + (step << 32) + place;
+    while (const std::optional<LazyBatch> batch = lane.Next(task)) {
+      sink(task, number, batch->Columns(wanted));
+    }
   });
 }
 

@@ -51,6 +51,13 @@ class Scan {
   void Drain(const kst_context& context,
              absl::FunctionRef<void(const kst_context& task, ScanRows batch)> sink);
 
+  // Batches with the same `order` come one after another, and belong before those with a greater.
+  using ColumnSink = absl::FunctionRef<void(const kst_context& task, uint64_t order, const Batch&)>;
+  // For a sink of the library's. Columns that are not wanted are only placeholders.
+  void DrainColumns(const kst_context& context, const ColumnPlaces& wanted, ColumnSink sink);
+  // Just before DrainColumns: as ScanSource::ReadAsCodes, if no step reads or copies the column.
+  TypePtr ReadAsCodes(size_t column);
+
   // Frees the source and the batches in flight.
   void Stop();
   // Takes the other's source.
@@ -92,6 +99,10 @@ class Scan {
   std::list<Lane> idle_;
   std::list<Lane> busy_;  // between calls of Next, in the order of their batches
 };
+
+// As kst_scan_top_k. The choice has the order's options.
+Table TopKOfScan(const Registry& registry, const kst_context& context, Scan& scan,
+                 std::vector<size_t> by, uint64_t k, const Choice& choice);
 
 // As kst_table_join.
 ScanRows JoinColumns(const Registry& registry, const kst_context& context, const TableJoin& join);

@@ -46,6 +46,9 @@ class ScanSource : public BatchFeed {
   virtual uint32_t batch_rows() const { return UINT32_MAX; }
   // Whether it can test conditions itself, with the kernels of this choice.
   virtual bool TakesConditions(const Choice& /*choice*/) const { return false; }
+  // Before Start. If the column is stored with a dictionary, the source may return a dictionary
+  // type with 32-bit codes, and then gives the column as that.
+  virtual TypePtr ReadAsCodes(size_t /*column*/) { return nullptr; }
 
   // Before the first batch, which will have only these columns.
   virtual void Start(const kst_context& context, ColumnPlaces columns,

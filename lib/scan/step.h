@@ -55,6 +55,8 @@ class ScanStep {
   // The input column that an output column repeats, if dropping an input row does nothing but drop
   // that row's results.
   virtual std::optional<size_t> OriginOf(size_t column) const = 0;
+  // The same, if the step does nothing else with that input column, and so ignores its type.
+  virtual std::optional<size_t> UnreadOriginOf(size_t /*column*/) const { return std::nullopt; }
   // A condition that does all of the step's work, if this source can test it.
   virtual ExprPtr ConditionFor(const ScanSource& /*source*/) const { return nullptr; }
   // Once it is prepared: a test that every input row with a result passes, if it has one.

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pytest
 
 import keyseat
+from scan_support import file_of
 from test_ordered_dictionaries import draw as draw_grades
 from test_ordered_dictionaries import rank
 from test_sort import CHOICES, ORDERS, draw
@@ -82,3 +83,15 @@ def test_a_bad_call_names_the_cause(arguments, options, cause):
     operation, n_tables = arguments
     with pytest.raises(keyseat.Error, match=cause):
         keyseat.call(operation, *[pa.table({"x": [1]})] * n_tables, **options)
+
+
+@pytest.mark.parametrize("threads", [1, 4])
+@pytest.mark.parametrize("k", [0, 1, 30, 7000, 2**64 - 1])
+def test_a_scan_keeps_the_order_of_ties(k, threads):
+    n = 60_000
+    keys = np.random.default_rng(2).integers(0, 5, n)
+    table = pa.table({"key": keys, "text": [f"the text of row {i}" for i in range(n)]})
+    scan = keyseat.scan_parquet(file_of(table, row_group_size=500)).filter("key > 0")
+    found = pa.table(keyseat.top_k(scan, "key", k, descending=True, threads=threads))
+    rows = [row for row in np.argsort(-keys, kind="stable") if keys[row] > 0][:k]
+    assert found["text"].to_pylist() == [f"the text of row {row}" for row in rows]

@@ -65,6 +65,17 @@ struct JoinCondition {
   JoinOptions options;
 };
 
+struct Grouping {
+  GroupOptions Options(const KernelChoice& choice) const {
+    return {partial, merges ? merges->type.get() : nullptr, choice};
+  }
+
+  Names by;
+  std::shared_ptr<const Aggregates> aggregates;
+  bool partial;
+  std::optional<Signature> merges;
+};
+
 // A projection's expressions. An error names the column.
 std::vector<Expr> ParseColumns(const Names& names, const std::vector<std::string>& texts);
 

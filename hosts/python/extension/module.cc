@@ -15,6 +15,12 @@ nb::str Text(std::string_view text) {
 
 namespace {
 
+bool HasOrderedDictionary(const kst_type& type) {
+  return (type.flags & KST_DICTIONARY_ORDERED) != 0 ||
+         std::ranges::any_of(Children(type),
+                             [](auto* child) { return HasOrderedDictionary(*child); });
+}
+
 void TranslateError(const std::exception_ptr& thrown, void* error_class) {
   try {
     std::rethrow_exception(thrown);
@@ -78,6 +84,14 @@ void BindTables(nb::module_& module) {
              nb::list names;
              for (const kst_type* column : Children(*signature.type))
                names.append(Text(column->name));
+             return names;
+           })
+      .def("ordered_columns",
+           [](const Signature& signature) {
+             nb::list names;
+             for (const kst_type* column : Children(*signature.type)) {
+               if (HasOrderedDictionary(*column)) names.append(Text(column->name));
+             }
              return names;
            })
       .def("metadata",

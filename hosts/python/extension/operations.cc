@@ -30,6 +30,14 @@ Table ProjectTexts(const Registry& registry, ContextRef context, const Table& ta
   return ProjectColumns(registry, context, table, names, ParseColumns(names, texts), choice);
 }
 
+Names ColumnsOfAggregates(const Grouping& grouping) {
+  Names columns;
+  for (const auto& [name, aggregate] : grouping.aggregates->items()) {
+    for (std::string& column : aggregate.ColumnNames()) columns.push_back(std::move(column));
+  }
+  return columns;
+}
+
 template <auto kJoin>
 auto RunJoin(const JoinCondition& condition, const Table& left, const Table& right,
              const Settings& settings) {
@@ -100,6 +108,26 @@ void BindOperations(nb::module_& module) {
       return CompactText(SharedRegistry(), context, table);
     });
   });
+
+  module.def("distinct", WithSettings<Table, Names>(
+                             [](const auto&... arguments) { return Distinct(arguments...); }));
+  nb::class_<Grouping>(module, "Grouping")
+      .def(
+          "__init__",
+          [](Grouping* self, Names by, const Names& names, const std::vector<std::string>& texts,
+             bool partial, std::optional<Signature> merges) {
+            const auto aggregates = std::make_shared<Aggregates>();
+            for (size_t i = 0; i < names.size(); ++i) aggregates->Add(names[i], texts.at(i));
+            new (self) Grouping{std::move(by), aggregates, partial, std::move(merges)};
+          },
+          "by"_a, "names"_a, "texts"_a, "partial"_a, "merges"_a.none())
+      .def("columns", &ColumnsOfAggregates)
+      .def("run", [](const Grouping& self, const Table& table, const Settings& settings) {
+        return RunWithoutGil(settings, [&](ContextRef context) {
+          return GroupBy(SharedRegistry(), context, table, self.by, *self.aggregates,
+                         self.Options(settings.choice));
+        });
+      });
 
   nb::class_<JoinCondition>(module, "Join")
       .def(

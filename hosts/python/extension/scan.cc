@@ -57,11 +57,15 @@ class ScanCursor {
       return table;
     });
   }
+  // Returns sink(context, scan), which takes the rows that are left.
+  auto Drain(const auto& sink) {
+    return call_.Run([&](ContextRef context) { return sink(context, scan_); });
+  }
   Table Read() {
-    return call_.Run([&](ContextRef context) { return scan_.Read(context); });
+    return Drain([](ContextRef context, Scan& scan) { return scan.Read(context); });
   }
   uint64_t Count() {
-    return call_.Run([&](ContextRef context) { return scan_.Count(context); });
+    return Drain([](ContextRef context, Scan& scan) { return scan.Count(context); });
   }
 
  private:
@@ -217,6 +221,32 @@ void BindScan(nb::module_& module) {
       .def("next", &ScanCursor::Next, "on_host"_a = false, without_gil)
       .def("read", &ScanCursor::Read, without_gil)
       .def("count", &ScanCursor::Count, without_gil)
+      .def(
+          "group_by",
+          [](ScanCursor& self, const Grouping& grouping, const Settings& settings) {
+            return self.Drain([&](ContextRef context, Scan& scan) {
+              return GroupBy(context, scan, grouping.by, *grouping.aggregates,
+                             grouping.Options(settings.choice));
+            });
+          },
+          without_gil)
+      .def(
+          "distinct",
+          [](ScanCursor& self, const Names& on, const Settings& settings) {
+            return self.Drain([&](ContextRef context, Scan& scan) {
+              return Distinct(context, scan, on, settings.choice);
+            });
+          },
+          without_gil)
+      .def(
+          "top_k",
+          [](ScanCursor& self, const Names& by, uint64_t k, const SortOrder& order,
+             const Settings& settings) {
+            return self.Drain([&](ContextRef context, Scan& scan) {
+              return TopK(context, scan, by, k, order, settings.choice);
+            });
+          },
+          without_gil)
       .def("export_stream", &ExportLazily);
 }
 

@@ -1,4 +1,4 @@
-"""Joins, hashing, gather and Parquet decode on Arrow data, served by plugins.
+"""Parquet scans, joins, grouping and sorting on Arrow data, served by plugins.
 
 Inputs are any objects with the Arrow PyCapsule protocol, and results offer it too. Every call that
 does work releases the GIL, stops on Ctrl-C, raises `Error`, and takes these keywords:
@@ -20,6 +20,7 @@ from keyseat._call import call
 from keyseat._copy import concatenate, filter, null_count, scatter
 from keyseat._dense import arrays_to_dense, to_dense
 from keyseat._error import Error
+from keyseat._group import distinct, group_by
 from keyseat._join import join, join_count, join_indices
 from keyseat._native import version as _version
 from keyseat._parquet import parquet_statistics, read_parquet, scan_parquet
@@ -70,10 +71,12 @@ __all__ = [
     "call",
     "concatenate",
     "detach",
+    "distinct",
     "equal",
     "explain",
     "filter",
     "get_include",
+    "group_by",
     "hash",
     "join",
     "join_count",

@@ -45,11 +45,13 @@ def quoted(name: str) -> str:
     return '"' + name.replace('"', '""') + '"'
 
 
-def projection(columns: Mapping[str, str]) -> tuple[list[str], list[str]]:
+def projection(
+    columns: Mapping[str, str], parameter: str = "columns"
+) -> tuple[list[str], list[str]]:
     """The names and the expressions."""
     if not isinstance(columns, Mapping):
-        raise Error(f"columns must map names to expressions, not be {type(columns).__name__}")
-    keys = names("columns", columns)
+        raise Error(f"{parameter} must map names to expressions, not be {type(columns).__name__}")
+    keys = names(parameter, columns)
     return keys, [text(f"the expression for {name!r}", columns[name]) for name in keys]
 
 

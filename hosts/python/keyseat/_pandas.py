@@ -11,6 +11,7 @@ from collections.abc import Iterable
 from typing import Any, TypeAlias
 
 from keyseat import _arguments, _native
+from keyseat._error import Error
 
 Description: TypeAlias = dict[str, Any]
 
@@ -163,6 +164,15 @@ def without_index(handle: _native.Table) -> _native.Table:
     )
 
 
+def key_names(parameter: str, given: _arguments.Names | None, handle: _native.Table) -> list[str]:
+    """By default a named index is no key. Empty for all columns, whose names may repeat."""
+    if given is None:
+        return _names(without_index(handle)) if index_names(handle) else []
+    if not (names := _arguments.names(parameter, given)):
+        raise Error(f"{parameter} must name at least one column")
+    return names
+
+
 def select(handle: _native.Table, names: list[str]) -> _native.Table:
     """The named columns, with their dtypes. An index that is named becomes an ordinary column."""
     description = describe(handle.signature())
@@ -220,7 +230,7 @@ def with_exact_integers(
     return label(handle, description | {"columns": list(entries.values())})
 
 
-def _only_name(expression: str) -> str | None:
+def only_name(expression: str) -> str | None:
     """The column of an expression that does nothing but name it."""
     for name in _native.columns_of(expression):
         if expression.strip() in (name, _arguments.quoted(name)):
@@ -230,14 +240,21 @@ def _only_name(expression: str) -> str | None:
 
 def projected(result: _native.Table, source: _native.Table, texts: list[str]) -> _native.Table:
     """A column that a projection only names keeps its dtype."""
+    return with_dtypes_of(result, source, map(only_name, texts))
+
+
+def with_dtypes_of(
+    result: _native.Table, source: _native.Table, origins: Iterable[str | None]
+) -> _native.Table:
+    """Gives each column the dtype of its origin among the source's columns, if it has one."""
     description = describe(source.signature())
     if description is None:
         return result
     entries = {column["field_name"]: column for column in description["columns"]}
     described = [
-        entries[named] | {"name": name, "field_name": name}
-        for name, text in zip(_names(result), texts, strict=True)
-        if (named := _only_name(text)) in entries
+        entries[origin] | {"name": name, "field_name": name}
+        for name, origin in zip(_names(result), origins, strict=True)
+        if origin in entries
     ]
     return with_exact_integers(result, empty_description() | {"columns": described})
 

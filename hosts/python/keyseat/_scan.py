@@ -1,6 +1,6 @@
 """Streams of batches: a source, then filters, projections and joins."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -35,8 +35,8 @@ class Keywords:
         return _arguments.settings(**vars(self), extensions=extensions)
 
 
-def _has_order(signature: _native.Signature) -> bool:
-    return any("ordered" in type_ for _, type_ in signature.columns())
+def _has_order(signature: _native.Signature, among: Container[str] | None = None) -> bool:
+    return any(among is None or name in among for name in signature.ordered_columns())
 
 
 class Scan(_inputs.Deferred):
@@ -279,13 +279,15 @@ class Scan(_inputs.Deferred):
         scan._may_add_nulls |= options.how in ("left", "right", "full")
         return scan
 
-    def _can_stream(self) -> bool:
-        """Whether a call on the whole table may run as a step, and give the same result.
+    def _can_stream(self, columns: Container[str] | None = None) -> bool:
+        """Whether a call on these columns, or on all, may run as a step, and give the same result.
 
         The order of an ordered dictionary depends on all of its batches.
         """
         reader = self._plain_reader
-        return not _has_order(self._signature()) and not (reader and reader.has_range_column)
+        return not _has_order(self._signature(), columns) and not (
+            reader and reader.has_range_column
+        )
 
     def _most_rows(self) -> int | None:
         count = self._source.most_rows

@@ -5,14 +5,15 @@ from keyseat._arguments import Flags, Names
 from keyseat._call import call
 from keyseat._inputs import ArrowData
 from keyseat._results import Column, Table
+from keyseat._scan import Scan
 
 _SIDES = ("left", "right")  # in the order of kst_bound
 
 
-def _order(keys: _native.Table, descending: Flags, nulls_first: Flags) -> _native.SortOrder:
+def _order(n_keys: int, descending: Flags, nulls_first: Flags) -> _native.SortOrder:
     return _native.SortOrder(
-        _arguments.key_flags("descending", descending, keys.column_count()),
-        _arguments.key_flags("nulls_first", nulls_first, keys.column_count()),
+        _arguments.key_flags("descending", descending, n_keys),
+        _arguments.key_flags("nulls_first", nulls_first, n_keys),
     )
 
 
@@ -39,7 +40,9 @@ def sort_indices(
     names = None if by is None else _arguments.names("by", by)
     keys = _inputs.table("table", table, settings)
     keys = _pandas.without_index(keys) if names is None else keys.select(names)
-    return Column(_native.sort_indices(keys, _order(keys, descending, nulls_first), settings))
+    return Column(
+        _native.sort_indices(keys, _order(keys.column_count(), descending, nulls_first), settings)
+    )
 
 
 def top_k(
@@ -55,7 +58,16 @@ def top_k(
     plugin: str | None = None,
     memory_limit: int | None = None,
 ) -> Table:
-    """The first `k` rows of the stable sort, with all their columns. See `sort_indices`."""
+    """The first `k` rows of the stable sort, with all their columns. See `sort_indices`.
+
+    A Scan is streamed, so that memory follows `k` and not the rows.
+    """
+    if isinstance(data, Scan) and data._can_stream():
+        settings = _arguments.settings(threads, device, plugin, memory_limit, extensions)
+        keys = _pandas.key_names("by", by, data._result)
+        order = _order(len(keys) or data._result.column_count(), descending, nulls_first)
+        count = _arguments.integer("k", k, 0, 2**64 - 1)
+        return Table(data._labelled(data._open(settings).top_k(keys, count, order, settings)))
     return call(
         "top_k",
         data,
@@ -97,5 +109,5 @@ def search_sorted(
     keys, sought = map(
         _pandas.without_index, _inputs.tables({"table": table, "needles": needles}, settings)
     )
-    order = _order(keys, descending, nulls_first)
+    order = _order(keys.column_count(), descending, nulls_first)
     return Column(_native.search_sorted(keys, sought, which, order, settings))

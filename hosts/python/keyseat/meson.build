@@ -7,6 +7,7 @@ package_files = [
   '_copy.py',
   '_dense.py',
   '_error.py',
+  '_group.py',
   '_inputs.py',
   '_join.py',
   '_join_options.py',

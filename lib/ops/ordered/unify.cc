@@ -16,15 +16,6 @@
 namespace keyseat::lib {
 namespace {
 
-// Inner ones first, as the entries of an outer one are copied.
-void FindOrdered(const kst_type& type, const Path& path, std::vector<Path>& paths) {
-  if (!HasOrderedDictionary(type)) return;
-  for (size_t i = 0; i < type.n_children; ++i) {
-    FindOrdered(*type.children[i], path.Child(type, i), paths);
-  }
-  if (IsOrderedDictionary(type)) paths.push_back(path);
-}
-
 Table TableOf(const TypePtr& type, const Array& column, kst_device device) {
   return {MakeSignature({type}), {Batch::Of(column)}, device};
 }
@@ -181,8 +172,7 @@ class Unifier {
 
 Table UnifyOrderedDictionaries(const Registry& registry, const kst_context& context, Table table,
                                const Choice& choice) {
-  std::vector<Path> paths;
-  FindOrdered(*table.signature, {}, paths);
+  const std::vector<Path> paths = OrderedDictionaries(*table.signature);
   const Choice helper_choice = choice.ForHelper();
   for (const Path& path : paths) Unifier(registry, context, helper_choice, table, path).Run();
   return table;
