@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "keyseat/internal/prefetch.hpp"
 #include "keyseat/kernel/column.hpp"
 
 // clang-format off
@@ -37,6 +38,14 @@ const T* As(const void* values) {
   return static_cast<const T*>(values);
 }
 
+// A processor's own prefetching stops at each page, and idles while a block's states are updated.
+template <class T>
+HWY_INLINE void PrefetchAhead(const void* values, size_t i) {
+  constexpr size_t kAhead = 16 << 10;
+  Prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(values) + (i * sizeof(T)) +
+                                         kAhead));
+}
+
 HWY_INLINE uint64_t OrOfLanes(hn::Vec<Ints> vector) {
   std::array<int64_t, kLanes> lanes;
   hn::StoreU(vector, Ints(), lanes.data());
@@ -50,6 +59,7 @@ void Widen(const void* values, uint32_t n, To* out) {
   const Tag<To> d;
   size_t i = 0;
   for (; i + kLanes <= n; i += kLanes) {
+    PrefetchAhead<From>(values, i);
     const auto x = hn::LoadU(hn::Rebind<From, Tag<To>>(), As<From>(values) + i);
     hn::StoreU(hn::PromoteTo(d, x), d, out + i);
   }
@@ -61,6 +71,8 @@ bool Narrow(const void* values, uint32_t n, int64_t* out) {
   auto lost = hn::Zero(d);
   size_t i = 0;
   for (; i + kLanes <= n; i += kLanes) {
+    PrefetchAhead<Int128>(values, i);
+    if (kLanes > 4) PrefetchAhead<Int128>(values, i + 4);
     auto low = hn::Zero(d);
     auto high = hn::Zero(d);
     hn::LoadInterleaved2(d, As<int64_t>(values) + (2 * i), low, high);
@@ -81,6 +93,7 @@ uint64_t Bound(const void* values, uint32_t n) {
   size_t i = 0;
   HWY_UNROLL(4)
   for (; i + kLanes <= n; i += kLanes) {
+    PrefetchAhead<int64_t>(values, i);
     const auto x = hn::LoadU(d, As<int64_t>(values) + i);
     magnitudes = hn::Or(magnitudes, hn::Xor(x, hn::BroadcastSignBit(x)));
   }
@@ -108,6 +121,7 @@ void Keys(const void* values, uint32_t n, int64_t flip, int64_t* out) {
   const hn::CappedTag<int64_t, 1> one;
   size_t i = 0;
   for (; i + kLanes <= n; i += kLanes) {
+    PrefetchAhead<int64_t>(values, i);
     hn::StoreU(KeyOf<kDoubles>(d, hn::LoadU(d, As<int64_t>(values) + i), flip), d, out + i);
   }
   for (; i < n; ++i) {

@@ -76,14 +76,13 @@ class Moments final : public AggregateStates {
 
   void Finish(const kst_context& context, uint32_t first, uint32_t n, kst_output& out) override {
     uint8_t* values = StartColumn(context, n, sizeof(double), out);
+    const NullWriter nulls(context, out);
     const bool is_deviation = kernel_.kind() == AggregateKind::kDeviation;
     states_.ForRange(first, n, [=](const Moment& state, size_t i) {
+      if (state.count < 2) nulls.SetNull(i);
       const double variance = state.count < 2 ? 0 : state.m2 / static_cast<double>(state.count - 1);
       Store(values, i, is_deviation ? std::sqrt(variance) : variance);
     });
-    WriteNulls(
-        context,
-        [&](size_t i) { return first + i < states_.size() && states_[first + i].count > 1; }, out);
   }
 
   void ExportPartials(const kst_context& context, uint32_t first, uint32_t n,

@@ -104,18 +104,24 @@ inline uint8_t* StartColumn(const kst_context& context, uint32_t n, size_t width
   return values;
 }
 
-// Makes row i of `out` null unless is_valid(i).
-template <class IsValid>
-void WriteNulls(const kst_context& context, const IsValid& is_valid, kst_output& out) {
-  int64_t n_valid = 0;
-  WriteBits(out.length, internal::Refill(*context.allocator, out.validity, BitmapBytes(out.length)),
-            [&](size_t i) {
-              const bool valid = is_valid(i);
-              n_valid += valid ? 1 : 0;
-              return valid;
-            });
-  out.null_count = out.length - n_valid;
-}
+// Makes rows of an output null.
+class NullWriter {
+ public:
+  NullWriter(const kst_context& context, kst_output& out)
+      : out_(&out),
+        bits_(internal::Refill(*context.allocator, out.validity, BitmapBytes(out.length))) {
+    std::fill_n(bits_, out.validity.size, UINT8_MAX);
+  }
+
+  void SetNull(size_t row) const {
+    SetBit(bits_, row, false);
+    ++out_->null_count;
+  }
+
+ private:
+  kst_output* out_;
+  uint8_t* bits_;
+};
 
 // Which groups have had a value. Once all have, it costs nothing to keep up.
 class FilledGroups {
@@ -151,7 +157,10 @@ class FilledGroups {
   void WriteNullsOf(const kst_context& context, uint64_t first, kst_output& out) {
     HasAll();
     if (first + out.length <= n_leading_) return;
-    WriteNulls(context, [&](size_t i) { return Has(first + i); }, out);
+    const NullWriter nulls(context, out);
+    for (size_t i = 0, n = out.length; i < n; ++i) {
+      if (!Has(first + i)) nulls.SetNull(i);
+    }
   }
 
  private:

@@ -267,9 +267,9 @@ class Totals final : public AggregateStates {
     const long double unit = std::pow(10.0L, scale);
     // Below 2^53 both sides of the division are exact, so that a double rounds only once.
     const double exact_unit = scale >= 0 && scale <= kDigits64 ? static_cast<double>(unit) : 0x1p53;
-    bool has_nulls = false;
-    states_.ForRange(first, n, [=, &has_nulls](const State& state, size_t i) {
-      has_nulls |= state.count == 0;
+    const NullWriter nulls(context, out);
+    states_.ForRange(first, n, [=](const State& state, size_t i) {
+      if (state.count == 0) nulls.SetNull(i);
       const auto count = std::max<int64_t>(static_cast<int64_t>(state.count), 1);
       const auto total = static_cast<double>(state.total);
       const double divisor = exact_unit * static_cast<double>(count);
@@ -283,10 +283,6 @@ class Totals final : public AggregateStates {
               static_cast<double>(total.Approximate() / (unit * states_[first + i].count)));
       });
     }
-    if (!has_nulls) return;
-    WriteNulls(
-        context,
-        [&](size_t i) { return first + i < states_.size() && states_[first + i].count != 0; }, out);
   }
 
   const Kernel& kernel_;
