@@ -53,6 +53,19 @@ bounds = keyseat.search_sorted(keyseat.take(words, rows), words, side="right")
 assert pa.chunked_array(bounds).to_pylist() == [5, 3, 6, 1, 5, 2]
 """
 
+WEIGHTED = """
+import keyseat, numpy as np, pyarrow as pa
+
+keyseat.load_plugin("./weighted.so")
+random = np.random.default_rng(1)
+shop, price, n = (random.integers(1, most, 600_000) for most in (5_000, 100, 10))
+sales = pa.table({"shop": shop, "price": price.astype(float), "n": n})
+expected = np.bincount(shop, price * 2 * n)[1:] / np.bincount(shop, n)[1:]
+for threads in (1, 4):
+    prices = keyseat.group_by(sales, "shop", {"p": "weighted_avg(price * 2, n)"}, threads=threads)
+    assert prices.to_arrow().sort_by("shop")["p"].to_pylist() == expected.tolist()
+"""
+
 # Both C and C++, so that one source tries the C call and the C++ one.
 TOTALS_HOST = r"""
 #include <stdio.h>
@@ -187,6 +200,11 @@ def test_every_kind_of_join_ignores_case(followed):
 def test_sorting_and_searching_ignore_case(followed):
     (followed[0] / "order.py").write_text(ORDER)
     run(followed[0], "python order.py")
+
+
+def test_the_aggregate_function_merges_across_threads(followed):
+    (followed[0] / "threads.py").write_text(WEIGHTED)
+    run(followed[0], "python threads.py")
 
 
 def test_the_example_is_under_a_hundred_lines(repository):
