@@ -24,14 +24,19 @@ class ChosenValue final : public BoundAggregate {
   explicit ChosenValue(const AggregateRequest& request)
       : registry_(request.registry),
         helper_(request.choice.ForHelper()),
-        order_(request.choice.ForKeys().With("nulls_first", "1")),
-        takes_any_(request.function == "any_value"),
+        order_(request.choice.ForKeys()),
         copier_(registry_, request.device,
                 MakeSignature({Renamed(AsNullable(ChildOf(request.arguments, 0)), "x")}), helper_) {
     result_ = partial_ = ChildOf(copier_.signature(), 0);
-    if (request.function == "min") order_ = order_.With("descending", "1");
+    const ExprPtr value = MakeExpr(ColumnName{KST_SIDE_EITHER, "x"});
+    // Nulls inside a value keep their place in the order, so a null value needs a key of its own.
+    keys_.push_back({"has value", MakeExpr(Application{KST_EXPR_IS_NOT_NULL, {value}})});
+    if (request.function != "any_value") keys_.push_back({"x", value});
+    if (request.function == "min")
+      order_ = order_.With("descending", "01").With("nulls_first", "01");
     // So that a type without an order is refused now.
-    if (!takes_any_) registry_.Bind({KST_OP_SORT, request.device, {copier_.signature()}, order_});
+    const Projection keys(registry_, request.device, copier_.signature(), keys_, helper_);
+    registry_.Bind({KST_OP_SORT, request.device, {keys.signature}, order_});
   }
 
   std::unique_ptr<Aggregator> NewAggregator(const kst_context& context) const override {
@@ -103,15 +108,6 @@ class ChosenValue final : public BoundAggregate {
     uint64_t added_ = 0;  // since the last reduction
   };
 
-  Table OrderOf(const kst_context& context, const Table& values) const {
-    if (!takes_any_) return SortIndices(registry_, context, values, order_);
-    const NamedExpr has_value = {
-        "x",
-        MakeExpr(Application{KST_EXPR_IS_NOT_NULL, {MakeExpr(ColumnName{KST_SIDE_EITHER, "x"})}})};
-    return SortIndices(registry_, context,
-                       Project(registry_, context, values, {&has_value, 1}, helper_), helper_);
-  }
-
   Table BestOf(const kst_context& context, const Table& values, const Table& groups,
                uint32_t n_groups) const {
     Array no_rows = ZeroNumbers(context, n_groups);
@@ -119,7 +115,8 @@ class ChosenValue final : public BoundAggregate {
     Table rows = NumbersTable(context, "", KST_NULLABLE);
     rows.batches.push_back(Batch::Of(std::move(no_rows)));
     if (!values.batches.empty()) {
-      const Table order = OrderOf(context, values);
+      const Table keys = Project(registry_, context, values, keys_, helper_);
+      const Table order = SortIndices(registry_, context, keys, order_);
       const Table targets = Take(registry_, context, groups, order, helper_);
       rows = Scatter(registry_, context, rows, targets, order, helper_);
     }
@@ -140,7 +137,7 @@ class ChosenValue final : public BoundAggregate {
   const Registry& registry_;
   Choice helper_;
   Choice order_;
-  bool takes_any_;
+  std::vector<NamedExpr> keys_;
   RowCopier copier_;
 };
 
