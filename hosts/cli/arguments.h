@@ -91,6 +91,8 @@ struct Arguments {
   std::string where;
   bool nulls_equal = false;
   bool unique = false;
+  ColumnNames by;
+  std::vector<std::pair<std::string, std::string>> aggregates;  // each one's name and text
   bool plugin_flags = false;
   bool host_flags = false;
   bool highway_flags = false;

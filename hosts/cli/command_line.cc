@@ -44,10 +44,11 @@ std::string ProgramHelp(const std::list<Command>& commands, Arguments& arguments
       {.name = "COMMAND",
        .summary = "",
        .operands = "[OPERANDS]",
-       .description = "Reads, hashes and joins Parquet files through Keyseat's plugins.\n",
+       .description = "Reads, joins, groups and hashes Parquet files through Keyseat's plugins.\n",
        .examples =
            "  keyseat scan orders.parquet\n"
-           "  keyseat join lineitem.parquet orders.parquet --on l_orderkey=o_orderkey --count\n\n"
+           "  keyseat join lineitem.parquet orders.parquet --on l_orderkey=o_orderkey --count\n"
+           "  keyseat group orders.parquet --by o_orderstatus --agg 'total=sum(o_totalprice)'\n\n"
            "`keyseat COMMAND --help` has each command's own flags. The exit status is 0 on\n"
            "success, 1 if the work failed and 2 if the command line is wrong.\n"});
   for (const Command& command : commands) {

@@ -10,6 +10,7 @@ void RunPlugins(const Arguments& arguments);
 void RunExplain(const Arguments& arguments);
 void RunScan(const Arguments& arguments);
 void RunJoin(const Arguments& arguments);
+void RunGroup(const Arguments& arguments);
 void RunHash(const Arguments& arguments);
 void RunConfig(const Arguments& arguments);
 

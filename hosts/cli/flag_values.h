@@ -31,6 +31,32 @@ inline Words Split(const std::string& text, char separator) {
   return parts;
 }
 
+// As Split, but what is in parentheses stays whole. That is an expression, so it may have quoted
+// parentheses, and its backslashes are plain.
+inline Words SplitOutsideParentheses(const std::string& text, char separator) {
+  Words parts(1);
+  size_t depth = 0;
+  char quote = '\0';
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char letter = text[i];
+    if (quote != '\0') {
+      if (letter == quote) quote = '\0';
+    } else if (letter == '(') {
+      ++depth;
+    } else if (depth != 0) {
+      if (letter == ')') --depth;
+      if (letter == '\'' || letter == '"') quote = letter;
+    } else if (letter == separator) {
+      parts.emplace_back();
+      continue;
+    } else if (letter == '\\' && i + 1 < text.size()) {
+      parts.back() += text[i++];
+    }
+    parts.back() += text[i];
+  }
+  return parts;
+}
+
 inline std::string Unescape(const std::string& text) {
   std::string plain;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -62,14 +88,14 @@ inline void SetMemoryLimit(const std::string& value, Arguments& arguments) {
   arguments.memory_limit = value;
 }
 
-// In this and the next, a backslash makes the character after it plain.
-inline void AddNames(const std::string& text, ColumnNames& columns) {
+// In the names of this and the next two, a backslash makes the character after it plain.
+inline void AddNames(const char* flag, const std::string& text, ColumnNames& columns) {
   Words& names = columns.has_value() ? *columns : columns.emplace();
   for (const std::string& item : Split(text, ',')) {
     if (item.empty()) throw std::invalid_argument("names with commas between them");
     const std::string name = Unescape(item);
     if (std::ranges::count(names, name) != 0) {
-      throw UsageError(absl::StrCat("--columns names \"", name, "\" twice"));
+      throw UsageError(absl::StrCat(flag, " names \"", name, "\" twice"));
     }
     names.push_back(name);
   }
@@ -83,6 +109,18 @@ inline void AddKeys(const std::string& text, std::array<Words, 2>& keys) {
     }
     keys[0].push_back(Unescape(sides.front()));
     keys[1].push_back(Unescape(sides.back()));
+  }
+}
+
+inline void AddAggregates(const std::string& text,
+                          std::vector<std::pair<std::string, std::string>>& aggregates) {
+  for (const std::string& item : SplitOutsideParentheses(text, ',')) {
+    Words sides = SplitOutsideParentheses(item, '=');
+    for (std::string& side : sides) absl::StripAsciiWhitespace(&side);
+    if (sides.size() > 2 || sides.front().empty() || sides.back().empty()) {
+      throw std::invalid_argument("NAME=AGGREGATE or an aggregate, such as total=sum(x)");
+    }
+    aggregates.emplace_back(sides.size() == 2 ? Unescape(sides[0]) : sides[0], sides.back());
   }
 }
 

@@ -9,8 +9,9 @@ namespace {
 
 void Dispatch(const Arguments& arguments) {
   const std::map<std::string, void (*)(const Arguments&)> commands = {
-      {"plugins", RunPlugins}, {"explain", RunExplain}, {"scan", RunScan},  {"join", RunJoin},
-      {"hash", RunHash},       {"config", RunConfig},   {"check", RunTool}, {"bench", RunTool}};
+      {"plugins", RunPlugins}, {"explain", RunExplain}, {"scan", RunScan},
+      {"join", RunJoin},       {"group", RunGroup},     {"hash", RunHash},
+      {"config", RunConfig},   {"check", RunTool},      {"bench", RunTool}};
   commands.at(arguments.command)(arguments);
 }
 

@@ -45,6 +45,7 @@ keyseat_command = executable(
     'config.cc',
     'engine.cc',
     'explain.cc',
+    'group.cc',
     'hash.cc',
     'installation.cc',
     'join.cc',

@@ -22,10 +22,12 @@ void AddBasicFlags(Command& command, Words& plugin_paths) {
   command.add_flag("-h,--help")->description("print this help");
 }
 
-CLI::Option* AddColumns(Command& command, Arguments& arguments) {
-  return command
-      .Value("--columns", "A,...", "only these columns, in this order", arguments.columns, AddNames)
-      ->take_all();
+void AddNameList(Command& command, const char* flag, const char* help, ColumnNames& names) {
+  command.Value(flag, "A,...", help, names, std::bind_front(AddNames, flag))->take_all();
+}
+
+void AddColumns(Command& command, Arguments& arguments) {
+  AddNameList(command, "--columns", "only these columns, in this order", arguments.columns);
 }
 
 CLI::Option* AddOn(Command& command, Arguments& arguments) {
@@ -174,6 +176,35 @@ void DeclareJoin(std::list<Command>& commands, Arguments& arguments) {
   AddColumns(command, arguments);
   AddRowFlags(command, arguments);
   AddCount(command, arguments);
+}
+
+void DeclareGroup(std::list<Command>& commands, Arguments& arguments) {
+  Command& command = commands.emplace_back(Usage{
+      .name = "group",
+      .summary = "aggregate the rows of Parquet files by key",
+      .operands = "FILE...",
+      .min_operands = 1,
+      .description =
+          "Gives a row for each distinct key (--by), in no particular order: the key, then\n"
+          "the aggregates (--agg). Nulls form one group. Without --by there is one row.\n"
+          "A FILE may be a folder or a glob. Memory holds the groups, and not the rows.\n\n"
+          "An aggregate is count(*), count(distinct X), or a function of an expression:\n"
+          "count, sum, avg, min, max, any_value, var_samp, stddev_samp, or a plugin's own.\n"
+          "One that has no NAME is named by its text.\n",
+      .examples =
+          "  keyseat group orders.parquet --by o_orderstatus --agg 'total=sum(o_totalprice)'\n"
+          "  keyseat group lineitem/ --where 'l_tax = 0' --agg 'count(*), max(l_quantity)'\n"
+          "  keyseat group orders.parquet --by o_clerk,o_orderdate -o distinct.csv\n"});
+  AddNameList(command, "--by", "the key columns", arguments.by);
+  command
+      .Value("--agg", "[NAME=]F(X),...", "aggregates, as in 'total=sum(price * n)'",
+             arguments.aggregates, AddAggregates)
+      ->take_all();
+  AddWhere(command, arguments.parquet);
+  AddRowGroups(command, arguments);
+  AddRowFlags(command, arguments);
+  command.Switch("--count", "print only the number of groups", arguments.count)
+      ->excludes("--agg", "--limit", "--output");
 }
 
 void DeclareHash(std::list<Command>& commands, Arguments& arguments) {
@@ -325,8 +356,8 @@ void AddCommonFlags(Command& command, Arguments& arguments) {
 
 std::list<Command> DeclareCommands(Arguments& arguments) {
   std::list<Command> commands;
-  for (const auto declare :
-       {DeclarePlugins, DeclareExplain, DeclareScan, DeclareJoin, DeclareHash, DeclareConfig}) {
+  for (const auto declare : {DeclarePlugins, DeclareExplain, DeclareScan, DeclareJoin, DeclareGroup,
+                             DeclareHash, DeclareConfig}) {
     declare(commands, arguments);
     AddCommonFlags(commands.back(), arguments);
   }

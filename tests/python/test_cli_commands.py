@@ -12,7 +12,7 @@ import pytest
 
 from cli_support import parse_csv, run, write_parquet
 
-COMMANDS = ["plugins", "explain", "scan", "join", "hash", "config"]
+COMMANDS = ["plugins", "explain", "scan", "join", "group", "hash", "config"]
 
 
 @pytest.fixture
