@@ -25,7 +25,7 @@ from harness import OPTIONAL_PEERS, ROOT, Case, run_case, services
 
 POLARS_THREADS = "POLARS_MAX_THREADS"
 # Each is a module with `cases` and `BARS`, and is imported only if it is chosen.
-GROUPS = ("tables", "levels", "to_sparse", "merges", "postgres", "footprint")
+GROUPS = ("tables", "levels", "to_sparse", "merges", "dask_groups", "postgres", "footprint")
 
 
 def positive(text: str) -> int:
@@ -77,9 +77,11 @@ def make_parser() -> argparse.ArgumentParser:
         help="install hyper, datafusion or hyper,datafusion into the build folder, "
         "and time the joins against them too",
     )
-    add = parser.add_argument_group("merges").add_argument
-    add("--rows", type=positive, nargs="+", default=[2_000_000, 20_000_000], help="of a side")
-    add("--sort", choices=("no", "yes"), nargs="+", default=["no", "yes"], help="the result")
+    add = parser.add_argument_group("merges and dask_groups").add_argument
+    add(
+        "--rows", type=positive, nargs="+", help="of an input (default: 20M, and for merges 2M too)"
+    )
+    add("--sort", choices=("no", "yes"), nargs="+", default=["no", "yes"], help="a merge's result")
     add = parser.add_argument_group("postgres").add_argument
     add("--scale", type=scale_factor, default=1, help="TPC-H scale factor (default: 1)")
     add("--data", type=Path, default=ROOT / "build" / "tpch", help="where generated files are kept")

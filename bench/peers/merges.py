@@ -6,11 +6,7 @@ result is persisted on the workers.
 """
 
 import argparse
-import gc
-import logging
-import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import cache, partial
 from itertools import pairwise, product
 
@@ -18,17 +14,15 @@ import dask
 import dask.dataframe as dd
 import numpy as np
 import pandas as pd
-from distributed import Client, LocalCluster, wait
+from distributed import wait
 
+import cluster
 import keyseat
 from bars import Limit, SpeedUp
-from harness import Case, Comparison, Outcome, services
+from harness import Case, Comparison, Outcome
 
 SUITE = "A merge on Dask"
-WORKERS = 2
 MATCHING = 0.3
-LEAST_PARTITIONS = 4
-PARTITION_ROWS = 2_500_000
 
 
 def _chunk(number: int, *, count: int, rows: int, is_base: bool) -> pd.DataFrame:
@@ -40,7 +34,7 @@ def _chunk(number: int, *, count: int, rows: int, is_base: bool) -> pd.DataFrame
 
 
 def _inputs(rows: int) -> list[dd.DataFrame]:
-    count = max(LEAST_PARTITIONS, rows // PARTITION_ROWS)
+    count = cluster.partition_count(rows)
     meta = {"key": "int64", "payload": "int64"}
     sides = [
         dd.from_map(
@@ -74,53 +68,27 @@ def _fingerprint(result: dd.DataFrame, sort: bool) -> tuple[int, int, bool]:
     return sum(part[0] for part in parts), sum(part[1] for part in parts) % 2**64, in_order
 
 
-def _persisted(merge: Callable[[], dd.DataFrame]) -> dd.DataFrame:
-    result = merge().persist()
-    wait(result)
-    return result
-
-
 def _merges(rows: int, sort: bool) -> Comparison:
     left, right = _inputs(rows)
-    ours = partial(_persisted, partial(keyseat.dask.merge, left, right, "key", sort=sort))
+    ours = partial(cluster.persisted, partial(keyseat.dask.merge, left, right, "key", sort=sort))
     return Comparison(
         ours,
         [
-            (f"Dask, {method}", partial(_persisted, partial(_dasks, left, right, method, sort)))
+            (
+                f"Dask, {method}",
+                partial(cluster.persisted, partial(_dasks, left, right, method, sort)),
+            )
             for method in ("p2p", "tasks")
         ],
         digest=partial(_fingerprint, sort=sort),
-        reset=partial(_wait_for_release, len(_client().cluster.scheduler.tasks)),
+        reset=partial(cluster.wait_for_release, cluster.task_count()),
     )
-
-
-def _wait_for_release(tasks: int) -> None:
-    """Until the cluster holds no more than `tasks`, so that no run finds another's results."""
-    deadline = time.monotonic() + 30
-    while len(_client().cluster.scheduler.tasks) > tasks:
-        if time.monotonic() > deadline:
-            sys.exit("merges: the cluster still holds the result of an earlier run")
-        gc.collect()
-        time.sleep(0.02)
-
-
-@cache
-def _client() -> Client:
-    cluster = LocalCluster(
-        n_workers=WORKERS,
-        silence_logs=logging.ERROR,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address=None,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    )
-    return services.enter_context(Client(services.enter_context(cluster)))
 
 
 @cache
 def _warm_up_workers() -> None:
     """They import what they need."""
-    _client()
+    cluster.client()
     small = _merges(1000, sort=True)
     for run in (small.keyseat, *dict(small.peers).values()):
         run()
@@ -128,7 +96,7 @@ def _warm_up_workers() -> None:
 
 def _prepare(rows: int, sort: bool, _threads: int) -> Comparison:
     _warm_up_workers()
-    _wait_for_release(0)
+    cluster.wait_for_release(0)
     return _merges(rows, sort)
 
 
@@ -146,5 +114,6 @@ BARS = (
 
 
 def cases(arguments: argparse.Namespace) -> Iterator[Case]:
-    for rows, sort in product(arguments.rows, (answer == "yes" for answer in arguments.sort)):
+    sizes = arguments.rows or [2_000_000, 20_000_000]
+    for rows, sort in product(sizes, (answer == "yes" for answer in arguments.sort)):
         yield Case(SUITE, f"merge{' sorted' * sort} {rows}", partial(_prepare, rows, sort))

@@ -1,5 +1,5 @@
-# The plugins that tests/python/test_check.py and test_bench.py run the tools on.
-foreach name, source : {'faulty': 'faulty.cc', 'fused': 'fused.cc', 'caseless': '../../plugins/example/caseless.cc'}
+# The plugins that tests/python/test_check.py, test_bench.py and test_dask.py load.
+foreach name, source : {'bit_or': 'bit_or.cc', 'faulty': 'faulty.cc', 'fused': 'fused.cc', 'caseless': '../../plugins/example/caseless.cc'}
   shared_module(
     name,
     source,

@@ -1,4 +1,4 @@
-"""A client that loads the example plugin, for test_dask.py: SCHEDULER PLUGIN FOLDER."""
+"""A client that loads two plugins, for test_dask.py: SCHEDULER PLUGIN_FOLDER FOLDER."""
 
 import shutil
 import sys
@@ -36,13 +36,33 @@ def check(left, right, how, **options):
 
 LEFT, RIGHT = words(str.upper, list(range(200))), words(str.title, list(range(30, 90)))
 DTYPE = keyseat.dask.extension_dtype(CASELESS, pa.string())
+BITS = {"bits": "bit_or(id)"}
 
 
-def main(scheduler, plugin, folder):
+def check_groups(folder):
+    expected = {}
+    for row in LEFT.to_pylist():
+        key = row["k"] and row["k"].lower()
+        expected[key] = expected.get(key, 0) | row["id"]
+    other_case = write(folder / "lower", words(str.lower, list(range(70))))
+    sources = [folder / "left", other_case]
+    for npartitions in (1, 3):
+        with dask.config.set({"keyseat.partition-bytes": 1}):
+            grouped = keyseat.dask.group_by(sources, "k", BITS, npartitions=npartitions)
+        result = grouped.compute()
+        assert (result["k"].dtype, len(result)) == (DTYPE, len(expected))
+        keys = [key and key.lower() for key in pa.array(result["k"]).to_pylist()]
+        assert dict(zip(keys, result["bits"], strict=True)) == expected
+
+
+def main(scheduler, plugins, folder):
     left, right = write(folder / "left", LEFT), write(folder / "right", RIGHT)
     with pytest.raises(keyseat.Error, match=CASELESS):
         keyseat.dask.merge(left, right, "k")
-    copy = Path(shutil.copy(plugin, folder))
+    with pytest.raises(keyseat.Error, match="bit_or"):
+        keyseat.dask.group_by(left, [], BITS)
+    keyseat.load_plugin(plugins / "bit_or.so")
+    copy = Path(shutil.copy(plugins / "caseless.so", folder))
     keyseat.load_plugin(copy)
     with Client(scheduler) as client, dask.config.set({"keyseat.broadcast-bytes": 0}):
         hidden = copy.rename(folder / "hidden")
@@ -55,9 +75,10 @@ def main(scheduler, plugin, folder):
         check(left, dd.from_pandas(typed, npartitions=2), "left")
         semi = check(left, right, "semi")
         client.restart()
+        check_groups(folder)
         check(semi, right, "semi")
     print("done")
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], sys.argv[2], Path(sys.argv[3]))
+    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))

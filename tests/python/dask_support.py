@@ -56,6 +56,16 @@ def write(folder, table, files=3, groups=2):
     return folder
 
 
+def spoil(path, column, groups):
+    """Overwrites a column's pages in these row groups."""
+    metadata = pq.read_metadata(path)
+    with path.open("r+b") as file:
+        for group in groups:
+            chunk = metadata.row_group(group).column(metadata.schema.names.index(column))
+            file.seek(chunk.dictionary_page_offset or chunk.data_page_offset)
+            file.write(b"\xff" * chunk.total_compressed_size)
+
+
 def frame(table, npartitions):
     with dask.config.set({"dataframe.convert-string": False}):
         return dd.from_pandas(table.to_pandas(types_mapper=pd.ArrowDtype), npartitions=npartitions)

@@ -1,12 +1,14 @@
-"""keyseat.dask.merge on a cluster of worker processes, against DuckDB."""
+"""keyseat.dask on a cluster of worker processes, against DuckDB."""
 
 import os
 import signal
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import dask
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -108,6 +110,38 @@ def test_sums_the_profiles_of_the_workers(client, folders):
     assert str(profile).split()[:3] == ["share", "total", "calls"]
 
 
+AGGREGATES = {"n": "count(*)", "s": "sum(id)", "d": "count(distinct id % 2)", "t": "max(text0)"}
+
+
+def expected_groups():
+    with duckdb.connect() as database:
+        database.register("l", LEFT)
+        query = f"SELECT k, {', '.join(AGGREGATES.values())} FROM l WHERE id > 9 GROUP BY k"
+        return Counter(database.sql(query).fetchall())
+
+
+def grouped(source, npartitions=None, partition_bytes=1):
+    with dask.config.set({"keyseat.partition-bytes": partition_bytes}):
+        return keyseat.dask.group_by(source, "k", AGGREGATES, "id > 9", npartitions=npartitions)
+
+
+@pytest.mark.parametrize("npartitions", [1, 3], ids=["tree", "shuffle"])
+def test_groups_files_and_frames(client, folders, npartitions):
+    for source in (folders[0], frame(LEFT, 3)):
+        with keyseat.dask.profile() as profile:
+            assert rows(computed(grouped(source, npartitions))) == expected_groups()
+        assert {"group", "aggregate"} <= {entry.operation for entry in profile.entries}
+
+
+def test_a_persisted_frame_is_sampled_on_its_own_cluster(cluster):
+    source = cluster.persist(frame(LEFT, 16))
+    for partition_bytes, is_tree in ((10**6, True), (20_000, False)):
+        groups = grouped(source, None, partition_bytes)
+        result = cluster.compute(groups).result()
+        assert (groups.npartitions == 1) == is_tree
+        assert rows(pa.Table.from_pandas(result, preserve_index=False)) == expected_groups()
+
+
 class DieOnce(WorkerPlugin):
     """The first worker to finish two tasks of a step kills itself."""
 
@@ -124,22 +158,36 @@ class DieOnce(WorkerPlugin):
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-@pytest.mark.parametrize("step", ["partition-range", pytest.param("join", marks=pytest.mark.slow)])
-def test_is_whole_after_a_worker_is_killed(client, folders, tmp_path, step):
+def computed_despite_a_death(client, result, step, folder):
     before = set(client.run(os.getpid).values())
-    client.register_plugin(DieOnce(step, tmp_path / "killed"), name="die-once")
-    table = computed(keyseat.dask.merge(*folders, "k", "full", npartitions=6, sort=True))
+    client.register_plugin(DieOnce(step, folder / "killed"), name="die-once")
+    table = computed(result)
     client.wait_for_workers(2, timeout=120)
     client.unregister_worker_plugin("die-once")
     assert len(before - set(client.run(os.getpid).values())) == 1
+    return table
+
+
+@pytest.mark.parametrize("step", ["partition-range", pytest.param("join", marks=pytest.mark.slow)])
+def test_is_whole_after_a_worker_is_killed(client, folders, tmp_path, step):
+    merged = keyseat.dask.merge(*folders, "k", "full", npartitions=6, sort=True)
+    table = computed_despite_a_death(client, merged, step, tmp_path)
     assert rows(table) == expected(LEFT, RIGHT, "full")
+
+
+@pytest.mark.parametrize(
+    ("npartitions", "step"), [(6, "group"), pytest.param(1, "states", marks=pytest.mark.slow)]
+)
+def test_no_row_counts_twice_after_a_worker_is_killed(client, folders, tmp_path, npartitions, step):
+    table = computed_despite_a_death(client, grouped(folders[0], npartitions), step, tmp_path)
+    assert rows(table) == expected_groups()
 
 
 def test_workers_load_the_plugins_of_the_client(client, build_folder, tmp_path):
     """In a client of its own, since a plugin is never unloaded."""
     program = Path(__file__).with_name("dask_plugin_client.py")
-    plugin = build_folder / "tests" / "check" / "caseless.so"
-    command = [sys.executable, program, client.scheduler.address, plugin, tmp_path]
+    plugins = build_folder / "tests" / "check"
+    command = [sys.executable, program, client.scheduler.address, plugins, tmp_path]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, check=False)
     assert (done.returncode, done.stdout) == (0, "done\n"), done.stderr
 
@@ -193,3 +241,10 @@ def test_the_benchmark_against_dask_dataframe_agrees_and_reports(repository):
     command = [*peers, "--rows", "100", "1000", "--sort", "yes", "--repeats=1"]
     output = subprocess.check_output(command, text=True)
     assert output.count("| merge sorted ") == output.count("The bar for") == 2
+
+
+@pytest.mark.slow
+def test_the_benchmark_of_group_by_agrees_and_reports(repository):
+    peers = [sys.executable, repository / "bench" / "peers", "dask_groups"]
+    output = subprocess.check_output([*peers, "--rows=1000", "--repeats=1"], text=True)
+    assert (output.count(" 1000 |"), output.count("The bar for")) == (8, 1)

@@ -13,7 +13,18 @@ import pyarrow.parquet as pq
 import pytest
 
 import keyseat
-from dask_support import KINDS, computed, frame, no_broadcast, partitions, rows, side, steps, write
+from dask_support import (
+    KINDS,
+    computed,
+    frame,
+    no_broadcast,
+    partitions,
+    rows,
+    side,
+    spoil,
+    steps,
+    write,
+)
 from keyseat.dask import _shuffle, merge
 
 LEFT, RIGHT = side(0, 400, "int32"), side(1, 300)
@@ -151,16 +162,6 @@ def test_merges_that_differ_in_one_option_share_no_task(tmp_path):
         joined = keyseat.join(LEFT, RIGHT, "k", **options)
         assert list(result.columns) == joined.column_names
         assert rows(pa.Table.from_pandas(result, preserve_index=False)) == rows(pa.table(joined))
-
-
-def spoil(path, column, groups):
-    """Overwrites a column's pages in these row groups."""
-    metadata = pq.read_metadata(path)
-    with path.open("r+b") as file:
-        for group in groups:
-            chunk = metadata.row_group(group).column(metadata.schema.names.index(column))
-            file.seek(chunk.dictionary_page_offset or chunk.data_page_offset)
-            file.write(b"\xff" * chunk.total_compressed_size)
 
 
 @pytest.mark.parametrize("broadcast_bytes", [0, 10**6])

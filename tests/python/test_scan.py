@@ -194,6 +194,20 @@ def test_only_needed_columns_are_decoded():
     assert n_decoded(lambda: keyseat.project(scan, {"x": "b"})) == 1
     assert n_decoded(lambda: keyseat.join(scan, right, "a", columns=["b", "c_right"])) == 4
     assert n_decoded(lambda: keyseat.join_count(scan, right, "a")) == 2
+    assert n_decoded(lambda: keyseat.join_count(scan, right, "a", where="left.b <= right.c")) == 4
+
+
+def test_a_scan_on_the_right_names_each_column_as_among_all():
+    left, right = (
+        pa.table({name: [1 if name == "k" else side + name] for name in names.split()})
+        for side, names in (("l", "k x y y_right"), ("r", "x_right y k x y_right z"))
+    )
+    whole = keyseat.join(left, right, "k").to_arrow()
+    for name in whole.column_names:
+        chosen = keyseat.scan(left).join(keyseat.scan(right), "k", columns=name)
+        assert chosen.read().to_arrow() == whole.select([name])
+    with pytest.raises(keyseat.Error, match=r"absent.*\bz\b"):
+        keyseat.scan(left).join(keyseat.scan(right), "k", columns="absent")
 
 
 def test_a_stream_is_read_a_few_batches_ahead_on_the_calling_thread():

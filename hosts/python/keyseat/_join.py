@@ -27,7 +27,7 @@ def _streamed_or_sides(
     if not (isinstance(left, Scan) and left._can_stream()):
         return _sides(left, right, settings)
     if isinstance(right, Scan):
-        right = right._only_for(options, left)
+        right = right._only_for(options, left, settings)
     built = _inputs.table("right", right, settings)
     # Counting reads the footers again, which a small right side would not repay.
     most_rows = left._most_rows() if built.row_count() > _SMALL_ROWS else None

@@ -47,15 +47,19 @@ class JoinOptions:
     def native(self) -> _native.Join:
         return _native.Join(**vars(self))
 
-    def needs_right_column(self, name: str, left_names: list[str]) -> bool:
-        """Whether leaving it out might change the result, or the name of one of its columns."""
-        if name in self.right_keys or name in _arguments.columns_of(self.where):
-            return True
-        if self.how in ("semi", "anti", "not_in", "mark"):
-            return False
-        if self.columns is None or (name in self.columns and name not in left_names):
-            return True
-        return any(chosen.startswith(name + self.suffix) for chosen in self.columns)
+    @property
+    def merged_keys(self) -> set[str]:
+        """Those that the result has once, in the left column's place."""
+        pairs = zip(self.left_keys, self.right_keys, strict=True)
+        return {name for name, other in pairs if name == other and self.how != "full"}
+
+    def all_columns(
+        self, left: _native.Table, right: _native.Table, settings: _native.Settings
+    ) -> _native.Table:
+        """No rows, with every column that the join can return."""
+        cursor = _native.scan_table(_native.slice(left, 0, 0), settings)
+        cursor.join(replace(self, columns=None).native(), _native.slice(right, 0, 0), settings)
+        return cursor.no_rows()
 
     def labelled(
         self,
@@ -67,12 +71,8 @@ class JoinOptions:
         """Gives the result's columns the pandas dtypes of their sides."""
         if not any(_pandas.stored_description(side.signature()) for side in (left, right)):
             return result
-        pairs = zip(self.left_keys, self.right_keys, strict=True)
-        left_out = {name for name, other in pairs if name == other and self.how != "full"}
-        if self.how == "mark":
-            left_out = set(right.signature().names())
+        left_out = set(right.signature().names()) if self.how == "mark" else self.merged_keys
         if self.columns is None:
             return _pandas.joined(result, left, right, left_out)
-        cursor = _native.scan_table(_native.slice(left, 0, 0), settings)
-        cursor.join(replace(self, columns=None).native(), _native.slice(right, 0, 0), settings)
-        return _pandas.relabelled(result, _pandas.joined(cursor.no_rows(), left, right, left_out))
+        whole = self.all_columns(left, right, settings)
+        return _pandas.relabelled(result, _pandas.joined(whole, left, right, left_out))

@@ -9,6 +9,7 @@ from keyseat import _arguments, _convert, _inputs, _native, _pandas, _scan_sourc
 from keyseat._arguments import Flags, Names
 from keyseat._error import Error
 from keyseat._inputs import ArrowData
+from keyseat._join_columns import LEFT, RIGHT, JoinColumns
 from keyseat._join_options import JoinOptions, On
 from keyseat._pandas_files import FrameReader
 from keyseat._profile import active_profile
@@ -237,13 +238,18 @@ class Scan(_inputs.Deferred):
         scan._result = label(cursor.no_rows(), self._result)
         return scan
 
-    def _only_for(self, options: JoinOptions, left: "Scan") -> "Scan":
+    def _only_for(self, options: JoinOptions, left: "Scan", settings: _native.Settings) -> "Scan":
         """The columns that a join needs of its right side."""
-        names, left_names = (scan._result.signature().names() for scan in (self, left))
-        needed = [name for name in names if options.needs_right_column(name, left_names)]
-        # An error about a key should list all columns.
-        is_valid = set(options.right_keys) <= set(names) and len(set(names)) == len(names)
-        if needed == names or not is_valid:
+        whole = JoinColumns(
+            options, (left._result, _inputs.on_device(self._result, settings)), settings
+        )
+        if any(len(set(names)) < len(names) for names in map(whole.of_side, (LEFT, RIGHT))):
+            return self
+        narrowed = whole.narrowed(RIGHT, returned := whole.returned())
+        needed = narrowed.of_side(RIGHT)
+        # An error should list all columns, and a repeated suffix can depend on any of them.
+        is_valid = options.columns is None or len(returned) == len(options.columns)
+        if needed == whole.of_side(RIGHT) or not is_valid or narrowed.returned() != returned:
             return self
         return self._then(
             lambda *_: lambda cursor: _scan_sources.select(cursor, needed),
@@ -254,7 +260,7 @@ class Scan(_inputs.Deferred):
     def _joined(self, right: ArrowData, options: JoinOptions, own: _native.Settings) -> "Scan":
         built: Scan | _native.Table
         if isinstance(right, Scan) and not _has_order(right._signature()):
-            built = right._only_for(options, self)
+            built = right._only_for(options, self, own)
             sample = built._result
         else:
             built = _inputs.in_place("right", right, own)

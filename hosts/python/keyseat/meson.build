@@ -10,6 +10,7 @@ package_files = [
   '_group.py',
   '_inputs.py',
   '_join.py',
+  '_join_columns.py',
   '_join_options.py',
   '_native.pyi',
   '_pandas.py',

@@ -1,4 +1,4 @@
-"""A merge that scales out: Keyseat does the work on the workers, and Dask does everything else."""
+"""Merges and group-bys that scale out: Keyseat does the workers' work, and Dask does the rest."""
 
 from importlib.util import find_spec
 
@@ -12,7 +12,8 @@ if _missing := [
     )
 
 from keyseat.dask._frames import extension_dtype
+from keyseat.dask._group_by import group_by
 from keyseat.dask._merge import merge
 from keyseat.dask._profile import profile
 
-__all__ = ["extension_dtype", "merge", "profile"]
+__all__ = ["extension_dtype", "group_by", "merge", "profile"]

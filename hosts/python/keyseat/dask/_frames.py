@@ -1,4 +1,4 @@
-"""Between pandas and Arrow. Schemas are fixed when a merge is planned, and partitions obey them."""
+"""Between pandas and Arrow. Schemas are fixed by the plan, and partitions obey them."""
 
 from collections.abc import Callable
 from functools import cache
@@ -158,15 +158,15 @@ def value_type(type_: pa.DataType) -> pa.DataType:
     return type_.value_type if pa.types.is_dictionary(type_) else type_
 
 
-def frame_schema(side: str, frame: dd.DataFrame) -> pa.Schema:
+def frame_schema(parameter: str, frame: dd.DataFrame) -> pa.Schema:
     fields = []
     for name, column in frame._meta.items():
         if not isinstance(name, str):
-            raise Error(f"the {side} side's column names must be strings, and {name!r} is not")
+            raise Error(f"the column names of `{parameter}` must be strings, and {name!r} is not")
         try:
             fields.append(pa.field(name, _column_type(frame, column)))
         except (*_CONVERSION_ERRORS, TypeError):
-            message = f'the {side} side\'s column "{name}" is {column.dtype}, which Arrow lacks'
+            message = f'the column "{name}" of `{parameter}` is {column.dtype}, which Arrow lacks'
             raise Error(message, "unsupported") from None
     return pa.schema(fields)
 

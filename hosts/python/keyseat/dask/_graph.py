@@ -1,4 +1,4 @@
-"""The task graph of one merge."""
+"""The task graph of one merge or group-by."""
 
 from collections import UserDict
 from collections.abc import Callable, Sequence

@@ -7,17 +7,9 @@ import pyarrow as pa
 
 import keyseat
 from keyseat._arguments import Flags, Names
-from keyseat._error import Error
 from keyseat._join_options import JoinOptions, On
-from keyseat.dask._payloads import Payload, trusted, whole
+from keyseat.dask._payloads import Payload, no_rows, require_order, whole
 from keyseat.dask._reading import ParquetPartition, WantedKeys
-
-
-def _require_order(side: keyseat.Table | keyseat.Scan, names: tuple[str, ...]) -> None:
-    """Dictionaries whose orders conflict lose the ordered flag, and would compare by value."""
-    for name in names:
-        if not pa.schema(side).field(name).type.ordered:
-            raise Error(f'`where` names "{name}", whose categories do not define one order')
 
 
 @dataclass(frozen=True)
@@ -42,6 +34,18 @@ class Join:
         return Join(keys, how, given.where or None, given.nulls_equal, given.columns, suffix)
 
     @property
+    def options(self) -> JoinOptions:
+        return JoinOptions(
+            *self.keys,
+            self.how,
+            self.nulls_equal,
+            self.where or "",
+            False,
+            self.columns,
+            self.suffix,
+        )
+
+    @property
     def keys(self) -> tuple[list[str], list[str]]:
         return list(self.on), list(self.on.values() if isinstance(self.on, dict) else self.on)
 
@@ -54,10 +58,6 @@ class Join:
     @property
     def keeps_right(self) -> bool:
         return self.how in ("right", "full")
-
-    @property
-    def has_pairs(self) -> bool:
-        return self.how in ("inner", "left", "right", "full")
 
     @property
     def is_null_aware(self) -> bool:
@@ -73,7 +73,7 @@ class Join:
         self, left: keyseat.Table | keyseat.Scan, right: keyseat.Table | keyseat.Scan
     ) -> Payload:
         for side, names in zip((left, right), self.ordered, strict=True):
-            _require_order(side, names)
+            require_order("`where`", side, names)
         return Payload(
             keyseat.join(
                 left,
@@ -93,7 +93,7 @@ class Join:
 
     def run_on_no_rows(self, left: pa.Schema, right: pa.Schema) -> keyseat.Table:
         """Checks the arguments, and finds the result's columns."""
-        return self._of(*(trusted(pa.Table.from_batches([], side)) for side in (left, right))).table
+        return self._of(no_rows(left), no_rows(right)).table
 
     def stream(
         self, partitions: list[ParquetPartition], other: list[Payload], is_left: bool

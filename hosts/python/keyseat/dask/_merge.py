@@ -3,16 +3,12 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import dask.dataframe as dd
 import numpy as np
-import pandas as pd
 import pyarrow as pa
-from dask.dataframe.dask_expr import new_collection
-from dask.dataframe.dask_expr._expr import Expr
 from dask.task_spec import DataNode, List, Task
 from dask.tokenize import tokenize
 
@@ -21,16 +17,15 @@ from keyseat._arguments import Flags, Names
 from keyseat._error import Error
 from keyseat._join_options import On
 from keyseat.dask import _frames, _payloads, _sizing, _sorting, _workers
+from keyseat.dask._collection import MOST_PARTITIONS, checked_count, collection
 from keyseat.dask._graph import Graph, Node
 from keyseat.dask._joining import Join
 from keyseat.dask._narrowing import narrow
-from keyseat.dask._payloads import Payload
+from keyseat.dask._payloads import Payload, no_rows
 from keyseat.dask._reading import ParquetPartition, ReadOptions
 from keyseat.dask._routing import HashRouter, Spreader, hashed_type
 from keyseat.dask._shuffle import shuffle
-from keyseat.dask._sides import FrameSide, Side, Source, empty_table, open_side
-
-_MOST_PARTITIONS = 100_000
+from keyseat.dask._sides import FrameSide, Side, Source, open_side, with_index_column
 
 Item = TypeVar("Item")
 
@@ -56,7 +51,7 @@ def _bundles(nodes: Sequence[Item], count: int) -> list[list[Item]]:
 
 @dataclass(frozen=True)
 class _MergePlan:
-    """The client's decisions. The graph also depends on how the frames are partitioned."""
+    step: ClassVar[str] = "merge"
 
     join: Join
     sides: tuple[Side, Side]
@@ -72,7 +67,7 @@ class _MergePlan:
         decisions = self.npartitions, self.order is None, self.sizing, self.plugins
         return str(tokenize(self.sides, repr(self.join), self.schema.names, decisions))
 
-    def inputs(self, graph: Graph, frames: tuple[Any, Any]) -> list[_Input]:
+    def _inputs(self, graph: Graph, frames: Sequence[Any]) -> list[_Input]:
         return [self._input(graph, *pair) for pair in zip(self.sides, frames, strict=True)]
 
     def _input(self, graph: Graph, side: Side, frame: Any) -> _Input:
@@ -82,7 +77,8 @@ class _MergePlan:
         return _Input(side, [graph.call(partition.read) for partition in unread], unread)
 
     def _wanted(self, side: Side) -> int:
-        return max(1, math.ceil(side.size / self.sizing.partition_bytes))
+        larger = max(each.size for each in self.sides)
+        return max(1, math.ceil(side.size / self.sizing.partition_bytes(larger)))
 
     def _stationary_side(self, left: _Input, right: _Input, count: int) -> _Input | None:
         """A side that can stay where it is, since the other is small enough to broadcast."""
@@ -98,22 +94,22 @@ class _MergePlan:
                 return large
         return None
 
-    def default_count(self, left: _Input, right: _Input) -> int:
+    def default_count(self, graph: Graph, frames: Sequence[Any]) -> int:
+        left, right = self._inputs(graph, frames)
         if large := self._stationary_side(left, right, 1):
             return len(large.partitions)
         counts = *map(self._wanted, self.sides), len(left.partitions), len(right.partitions)
-        return min(max(counts), _MOST_PARTITIONS)
+        return min(max(counts), MOST_PARTITIONS)
 
-    def add_tasks(self, graph: Graph, left: _Input, right: _Input, count: int) -> None:
+    def calls(self, graph: Graph, frames: Sequence[Any], count: int) -> list[Task]:
+        left, right = self._inputs(graph, frames)
         if large := self._stationary_side(left, right, count):
             calls = self._broadcast(
                 graph, large, right if large is left else left, large is left, count
             )
         else:
             calls = self._shuffled(graph, left, right, count)
-        if self.order:
-            calls = _sorting.sort(graph, calls, self.order, self.spreader)
-        graph.tasks("merge", [graph.call(_frames.to_frame, call, self.schema) for call in calls])
+        return _sorting.sort(graph, calls, self.order, self.spreader) if self.order else calls
 
     def _broadcast(
         self, graph: Graph, large: _Input, small: _Input, is_left: bool, count: int
@@ -157,59 +153,17 @@ def _by_hash(
     return shuffle(graph, name, source.partitions, replace(router, count=count), count)
 
 
-class _Merge(Expr):  # type: ignore[misc]
-    """A side that is a frame is an operand, so Dask lowers it only when the result is computed."""
-
-    _parameters = ["plan", "left", "right", "count"]  # noqa: RUF012
-
-    @cached_property
-    def _name(self) -> str:
-        return f"merge-{self.deterministic_token}"
-
-    @cached_property
-    def _meta(self) -> pd.DataFrame:
-        schema = self.operand("plan").schema
-        return _frames.frame_of(pa.Table.from_batches([], schema), schema)
-
-    def _inputs(self) -> tuple[Graph, list[_Input]]:
-        plan = self.operand("plan")
-        graph = Graph(str(self.deterministic_token), plan.plugins)
-        return graph, plan.inputs(graph, (self.operand("left"), self.operand("right")))
-
-    def _divisions(self) -> tuple[None, ...]:
-        count: int = self.operand("count") or self.operand("plan").default_count(*self._inputs()[1])
-        return (None,) * (count + 1)
-
-    def _simplify_down(self) -> Any:
-        """Keeps the number of partitions, whatever Dask then does to those of the frames."""
-        if self.operand("count") is None:
-            return self.substitute_parameters({"count": self.npartitions})
-        return None
-
-    def _layer(self) -> dict[Any, Any]:
-        graph, inputs = self._inputs()
-        self.operand("plan").add_tasks(graph, *inputs, self.npartitions)
-        return dict(graph)
-
-
 def _router(join: Join, sides: tuple[Side, Side], is_left: bool) -> HashRouter:
     side, other = sides if is_left else sides[::-1]
     keys, other_keys = join.keys if is_left else join.keys[::-1]
     types = [side.schema.field(name).type for name in keys]
     casts = list(map(hashed_type, types, (other.schema.field(name).type for name in other_keys)))
     keeps_nulls = join.keeps_left if is_left else join.keeps_right
-    spreader = Spreader.of(empty_table(side)) if keeps_nulls else None
+    spreader = Spreader.of(no_rows(side.schema)) if keeps_nulls else None
     strict = [key for key, is_equal in zip(keys, join.nulls_equal, strict=True) if not is_equal]
     return HashRouter(
         keys, list(dict.fromkeys(strict)), None if casts == types else casts, spreader
     )
-
-
-def _with_index_key(source: Source, keys: list[str]) -> Source:
-    """A frame's index counts only if it is named as a key."""
-    if isinstance(source, dd.DataFrame) and source.index.name in set(keys) - set(source.columns):
-        source = source.reset_index()
-    return source
 
 
 def _settle_key_types(join: Join, sides: tuple[Side, Side], sources: list[Source]) -> None:
@@ -275,14 +229,16 @@ def merge(
         union_by_name, int96_unit: As for `keyseat.read_parquet`, for both sides.
     """
     join = Join.checked(on, how, where, nulls_equal, columns, suffix)
-    if npartitions is not None:
-        npartitions = _arguments.integer("npartitions", npartitions, 1, _MOST_PARTITIONS)
+    npartitions = checked_count(npartitions)
     sort = _arguments.flag("sort", sort)
     options = ReadOptions(int96_unit=int96_unit, union_by_name=union_by_name)
-    sources = [_with_index_key(left, join.keys[0]), _with_index_key(right, join.keys[1])]
+    sources = [
+        with_index_column(source, keys) if isinstance(source, dd.DataFrame) else source
+        for source, keys in zip((left, right), join.keys, strict=True)
+    ]
     sides = (
-        open_side("left", sources[0], left_where, options),
-        open_side("right", sources[1], right_where, options),
+        open_side("left", sources[0], _arguments.condition("left_where", left_where), options),
+        open_side("right", sources[1], _arguments.condition("right_where", right_where), options),
     )
     _settle_key_types(join, sides, sources)
     schema = _frames.result_schema(join.run_on_no_rows(sides[0].schema, sides[1].schema))
@@ -293,7 +249,7 @@ def merge(
     if order:
         order = order.planned_for(empty)
         order.sort([Payload(empty)])
-    sizing = _sizing.choose(max(side.size for side in sides))
+    sizing = _sizing.choose()
     if join.needs_whole_right and npartitions != 1:
         _require_small_right(join, sides[1], sources[1], sizing)
 
@@ -308,9 +264,4 @@ def merge(
         _workers.loaded_plugins(),
         schema,
     )
-    frames = [
-        source[side.schema.names].expr if isinstance(source, dd.DataFrame) else None
-        for source, side in zip(sources, sides, strict=True)
-    ]
-    result: dd.DataFrame = new_collection(_Merge(plan, *frames, npartitions))
-    return result
+    return collection(plan, npartitions, sources, sides)

@@ -1,6 +1,6 @@
 """The data that tasks exchange: Arrow tables that Dask can measure, send and spill."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,12 +9,29 @@ import pyarrow as pa
 
 import keyseat
 from keyseat import _arguments, _native
+from keyseat._error import Error
 
 
 def trusted(table: pa.Table) -> keyseat.Table:
     """Imports data that Keyseat made or has checked, without reading it again."""
     stream, settings = table.__arrow_c_stream__(), _arguments.settings(threads=1)
     return keyseat.Table(_native.import_stream(stream, _native.IMPORT_TRUSTED, settings))
+
+
+def no_rows(schema: pa.Schema) -> keyseat.Table:
+    return trusted(pa.Table.from_batches([], schema))
+
+
+def ordered_among(schema: pa.Schema, names: Collection[str]) -> tuple[str, ...]:
+    """Those of the named columns that are ordered dictionaries."""
+    return tuple(f.name for f in schema if f.name in names and getattr(f.type, "ordered", False))
+
+
+def require_order(user: str, rows: keyseat.Table | keyseat.Scan, names: Sequence[str]) -> None:
+    """Dictionaries whose orders conflict lose the ordered flag, and would compare by value."""
+    for name in names:
+        if not pa.schema(rows).field(name).type.ordered:
+            raise Error(f'{user} needs "{name}", whose categories do not define one order')
 
 
 class Payload:

@@ -110,17 +110,27 @@ class _Collector(WorkerPlugin):  # type: ignore[misc]
         _finish(self.name)
 
 
-def current_client() -> Client | None:
+def _any_client() -> Client | None:
     try:
         client: Client = Client.current()
     except ValueError:
         return None
-    return None if client.asynchronous else client
+    return client
+
+
+def is_asynchronous() -> bool:
+    """Whether the current client's calls must be awaited."""
+    client = _any_client()
+    return client is not None and bool(client.asynchronous)
+
+
+def current_client() -> Client | None:
+    return None if is_asynchronous() else _any_client()
 
 
 @contextmanager
 def profile(client: Client | None = None) -> Iterator[ProfileSum]:
-    """Sums the kernels of every merge task that runs during the `with` block, when the block ends.
+    """Sums the kernels of every task that runs during the `with` block, when the block ends.
 
     It covers this process and the workers of `client`, by default the current one.
     """

@@ -29,6 +29,18 @@ class File(NamedTuple):
     def stores(self, names: Iterable[str]) -> bool:
         return set(self.differing).isdisjoint(names)
 
+    def stored_among(self, schema: pa.Schema) -> list[str]:
+        return [name for name in schema.names if name not in self.constants]
+
+    def completed(self, stored: keyseat.Table, schema: pa.Schema) -> pa.Table:
+        """Its rows with the constants added, and with the side's types."""
+        table = pa.table(stored)
+        columns = [
+            pa.repeat(self.constants[name], len(stored)) if name in self.constants else table[name]
+            for name in schema.names
+        ]
+        return _frames.conform(pa.table(columns, names=schema.names), schema)
+
 
 class Part(NamedTuple):
     file: File
@@ -92,7 +104,11 @@ class ParquetPartition:
 
     @contextmanager
     def _scan(
-        self, parts: Sequence[Part], columns: list[str], where: Condition | None
+        self,
+        parts: Sequence[Part],
+        columns: list[str],
+        where: Condition | None,
+        batch_rows: int | None = None,
     ) -> Iterator[keyseat.Scan]:
         groups: list[int] = []
         first = 0
@@ -106,20 +122,19 @@ class ParquetPartition:
                 where=where.text if where else None,
                 strings="offsets",
                 row_groups=groups,
+                batch_rows=batch_rows,
                 threads=1,
                 **self.options,
             )
         finally:  # Afterwards, so that it covers the read, and explains a failure of it.
             for file, _, _ in parts:
                 if footer_checksum(file.path) != file.footer_checksum:
-                    raise Error(f"{file.path} has changed since the merge was planned", "I/O")
+                    raise Error(f"{file.path} has changed since its read was planned", "I/O")
 
     def _read_file(
         self, part: Part, schema: pa.Schema, where: Condition | None, wanted: WantedKeys | None
     ) -> pa.Table:
-        constants = part.file.constants
-        stored = [name for name in schema.names if name not in constants]
-        with self._scan([part], stored, where) as scan:
+        with self._scan([part], part.file.stored_among(schema), where) as scan:
             if (
                 wanted is not None
                 and len(wanted.table) * _ROWS_PER_WANTED_KEY <= part.rows
@@ -127,23 +142,30 @@ class ParquetPartition:
                 and not part.file.has_range_index
             ):
                 scan = wanted.matches_in(scan)
-            read = scan.read()
-        table = pa.table(read)
-        columns = [
-            pa.repeat(constants[name], len(read)) if name in constants else table[name]
-            for name in schema.names
-        ]
-        return _frames.conform(pa.table(columns, names=schema.names), schema)
+            return part.file.completed(scan.read(), schema)
+
+    def _with_tested(self) -> pa.Schema:
+        tested = self.where.fields if self.where else []
+        return pa.schema([*self.schema, *(f for f in tested if f.name not in self.schema.names)])
+
+    def _matches_in(self, table: pa.Table) -> pa.Table:
+        if self.where is None:
+            return table
+        kept = keyseat.filter(trusted(table), self.where.text, threads=1)
+        return _frames.conform(pa.table(kept.select(self.schema.names)), self.schema)
 
     def _read_matches(self, part: Part, wanted: WantedKeys | None) -> pa.Table:
-        schema, where = self.schema, self.where
-        if where is None or self._can_filter(part.file):
-            return self._read_file(part, schema, where, wanted)
+        if self._can_filter(part.file):
+            return self._read_file(part, self.schema, self.where, wanted)
         # Alone, the file has no folder columns, and a narrower type could change the outcome.
-        with_tested = pa.schema([*schema, *(f for f in where.fields if f.name not in schema.names)])
-        table = trusted(self._read_file(part, with_tested, None, wanted))
-        kept = keyseat.filter(table, where.text, threads=1).select(schema.names)
-        return _frames.conform(pa.table(kept), schema)
+        return self._matches_in(self._read_file(part, self._with_tested(), None, wanted))
+
+    def head(self, most_rows: int) -> tuple[Payload, int]:
+        """The matches among the first rows, and how many rows were tested."""
+        part, schema = self.parts[0], self._with_tested()
+        with self._scan([part], part.file.stored_among(schema), None, most_rows) as scan:
+            rows = scan.read().head(most_rows) if part.file.has_range_index else next(iter(scan))
+        return Payload(trusted(self._matches_in(part.file.completed(rows, schema)))), len(rows)
 
     def read(self, wanted: WantedKeys | None = None) -> Payload:
         tables = [self._read_matches(part, wanted) for part in self.parts]

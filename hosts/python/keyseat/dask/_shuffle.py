@@ -11,8 +11,8 @@ then come in another order. So a row's route depends on its values, and never on
 
 import math
 import operator
-from collections.abc import Sequence
-from typing import Any, Protocol, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeAlias, TypeVar
 
 from dask.task_spec import List, Task
 
@@ -24,6 +24,8 @@ from keyseat.dask._payloads import Payload, PayloadList, whole
 FAN_OUT = 16
 
 Items = TypeVar("Items", range, list[Node])
+# Makes one table of the payloads that a task reads.
+Combine: TypeAlias = Callable[[list[Payload]], keyseat.Table]
 
 
 class Router(Protocol):
@@ -43,16 +45,26 @@ def _root(count: int, degree: int) -> int:
 
 
 def _split(
-    router: Router, payloads: list[Payload], outputs: range, width: int, sender: int
+    router: Router,
+    combine: Combine,
+    payloads: list[Payload],
+    outputs: range,
+    width: int,
+    sender: int,
 ) -> PayloadList:
-    table = whole(payloads)
+    table = combine(payloads)
     return PayloadList(
         [table] if len(outputs) == 1 else router.split(table, outputs, width, sender)
     )
 
 
 def shuffle(
-    graph: Graph, name: str, inputs: Sequence[Node], router: Router | Node, count: int
+    graph: Graph,
+    name: str,
+    inputs: Sequence[Node],
+    router: Router | Node,
+    count: int,
+    combine: Combine = whole,
 ) -> list[list[Node]]:
     """The payloads of each of `count` partitions."""
     stages = next(n for n in range(1, 64) if FAN_OUT**n >= max(len(inputs), count))
@@ -66,7 +78,7 @@ def shuffle(
             width = math.ceil(len(outputs) / fan_out)
             splits = {}
             for bundle in bundles:
-                call = graph.call(_split, router, List(*bundle), outputs, width, sender)
+                call = graph.call(_split, router, combine, List(*bundle), outputs, width, sender)
                 splits[sender] = graph.task(f"partition-{step}", sender, call)
                 sender += 1
             for slot, part in enumerate(_runs(outputs, width)):
@@ -74,6 +86,21 @@ def shuffle(
                 narrower[part] = _runs(payloads, fan_in)
         holders = narrower
     return [bundle for (bundle,) in holders.values()]
+
+
+def _combined(combine: Combine, payloads: list[Payload]) -> Payload:
+    return Payload(combine(payloads))
+
+
+def tree(graph: Graph, name: str, inputs: Sequence[Task], combine: Combine) -> list[Node]:
+    """The payloads of a single partition."""
+    nodes: list[Node] = [*graph.tasks(f"{name}-0", inputs)]
+    level = 0
+    while len(nodes) > FAN_OUT:
+        level += 1
+        calls = [graph.call(_combined, combine, List(*run)) for run in _runs(nodes, FAN_OUT)]
+        nodes = [*graph.tasks(f"{name}-{level}", calls)]
+    return nodes
 
 
 def _pick(graph: Graph, step: str, slot: int, sender: int, split: Any) -> Node:

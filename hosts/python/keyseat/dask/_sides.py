@@ -1,4 +1,4 @@
-"""A side of a merge, divided into partitions without reading a row."""
+"""A side of a merge, or the source of a group-by, divided into partitions without reading a row."""
 
 import os
 from collections.abc import Iterable
@@ -19,7 +19,6 @@ from keyseat._arguments import Path
 from keyseat._error import Error
 from keyseat.dask import _frames
 from keyseat.dask._graph import Graph
-from keyseat.dask._payloads import trusted
 from keyseat.dask._reading import (
     Condition,
     File,
@@ -129,8 +128,16 @@ class ParquetSide:
         """About how many bytes it takes once decoded, if every row of the needed groups passes."""
         return sum(self._sizes())
 
+    @property
+    def n_rows(self) -> int:
+        """In the needed groups."""
+        return sum(group.rows for group in self._groups)
+
     def is_small(self, limit: int, n_partitions: int) -> bool:
         return limit > 0 and self.size <= limit
+
+    def row_groups(self) -> list[ParquetPartition]:
+        return [self._partition([group]) for group in self._groups]
 
     def partitions(self, wanted: int) -> list[ParquetPartition]:
         """Runs of row groups of about equal size: as many as wanted, if there are enough groups."""
@@ -197,9 +204,13 @@ def _is_path(source: object) -> bool:
     )
 
 
-def open_side(name: str, source: Source, where: str | None, options: ReadOptions) -> Side:
+def with_index_column(frame: dd.DataFrame, names: Iterable[str]) -> dd.DataFrame:
+    """A frame's index counts only if it is among these names."""
+    return frame.reset_index() if frame.index.name in set(names) - set(frame.columns) else frame
+
+
+def open_side(name: str, source: Source, condition: str, options: ReadOptions) -> Side:
     side: Side
-    condition = _arguments.condition(f"{name}_where", where)
     if isinstance(source, dd.DataFrame):
         if condition:
             message = f"{name}_where is only for Parquet files; filter a DataFrame before the merge"
@@ -215,9 +226,5 @@ def open_side(name: str, source: Source, where: str | None, options: ReadOptions
     names = side.schema.names
     if len(set(names)) < len(names):
         repeated = next(column for column in names if names.count(column) > 1)
-        raise Error(f'the {name} side has several columns named "{repeated}"')
+        raise Error(f'`{name}` has several columns named "{repeated}"')
     return side
-
-
-def empty_table(side: Side) -> keyseat.Table:
-    return trusted(pa.Table.from_batches([], side.schema))

@@ -1,5 +1,6 @@
-"""How large partitions should be, for the cluster that there is when a merge is planned."""
+"""How large partitions should be, for the cluster that there is when a plan is made."""
 
+import math
 from typing import NamedTuple
 
 import dask.config
@@ -18,8 +19,19 @@ _MEMORY_SHARE = 1 / 32
 
 
 class Sizing(NamedTuple):
-    partition_bytes: float
+    threads: int
+    least_bytes: float  # of a partition
+    most_bytes: float
     broadcast_bytes: int
+
+    def partition_bytes(self, size: float) -> float:
+        """For an input of this size, to give each thread a partition."""
+        return min(max(size / self.threads, self.least_bytes), self.most_bytes)
+
+    def count(self, size: float) -> int:
+        """The number of those partitions."""
+        for_threads = min(self.threads, math.ceil(size / self.least_bytes))
+        return max(1, for_threads, math.ceil(size / self.most_bytes))
 
 
 def _setting(name: str, least: int) -> int | None:
@@ -35,7 +47,7 @@ def _setting(name: str, least: int) -> int | None:
     return size
 
 
-def choose(input_bytes: float) -> Sizing:
+def choose() -> Sizing:
     client = current_client()
     workers = list(client.scheduler_info(n_workers=-1)["workers"].values()) if client else []
     threads = sum(worker["nthreads"] for worker in workers) or CPU_COUNT
@@ -43,9 +55,11 @@ def choose(input_bytes: float) -> Sizing:
         w["memory_limit"] / w["nthreads"] * _MEMORY_SHARE for w in workers if w["memory_limit"]
     ]
     most = min([_MOST_PARTITION_BYTES, *shares])
-    fitting = min(max(input_bytes / threads, _LEAST_PARTITION_BYTES), most)
+    partition = _setting("keyseat.partition-bytes", 1)
     broadcast = _setting("keyseat.broadcast-bytes", 0)
     return Sizing(
-        _setting("keyseat.partition-bytes", 1) or fitting,
+        threads,
+        partition or _LEAST_PARTITION_BYTES,
+        partition or most,
         int(min(_BROADCAST_BYTES, most)) if broadcast is None else broadcast,
     )

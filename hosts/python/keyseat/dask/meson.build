@@ -1,7 +1,10 @@
 dask_files = [
   '__init__.py',
+  '_collection.py',
   '_frames.py',
   '_graph.py',
+  '_group_by.py',
+  '_grouping.py',
   '_joining.py',
   '_merge.py',
   '_narrowing.py',
@@ -9,6 +12,7 @@ dask_files = [
   '_profile.py',
   '_reading.py',
   '_routing.py',
+  '_sampling.py',
   '_shuffle.py',
   '_sides.py',
   '_sizing.py',
