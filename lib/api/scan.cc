@@ -10,6 +10,8 @@
 #include "lib/api/scan_handle.h"
 #include "lib/api/table_call.h"
 #include "lib/arrow/import.h"
+#include "lib/ops/common_signature.h"
+#include "lib/types/text.h"
 
 namespace keyseat::lib {
 namespace {
@@ -25,6 +27,20 @@ kst_code ScanArrowStream(const kst_registry* registry, const kst_context* given,
     *scan = new kst_scan(registry->shared, context,
                          NewArrowSource(context, OpenStream(context, std::move(owned), flags)));
   });
+}
+
+std::optional<Table> PullTable(const kst_context& context, const TypePtr& signature,
+                               kst_table_source next, void* state) {
+  kst_table* given = nullptr;
+  CallOrThrow(next, state, &context, &given);
+  const std::unique_ptr<kst_table> owned(given);
+  if (given == nullptr) return std::nullopt;
+  CheckDevice(given->table, context);
+  if (!FitsSignature(*given->table.signature, signature)) {
+    throw Invalid("the source gave a table of ", FormatSignature(*given->table.signature), ", not ",
+                  FormatSignature(*signature));
+  }
+  return Table{signature, std::move(given->table.batches), context.device};
 }
 
 // Adds the step that make() returns.
@@ -60,6 +76,22 @@ kst_code kst_scan_from_device_stream(const kst_registry* registry, const kst_con
                                      ArrowDeviceArrayStream* stream, uint32_t flags,
                                      kst_scan** scan, kst_error* error) {
   return ScanArrowStream(registry, context, stream, flags, scan, error);
+}
+
+kst_code kst_scan_from_callback(const kst_registry* registry, const kst_context* context,
+                                const kst_type* signature, kst_table_source next, void* state,
+                                kst_scan** scan, kst_error* error) {
+  const Required source = {reinterpret_cast<const void*>(next), "next"};
+  return Entry(
+      error, {{registry, "registry"}, {signature, "signature"}, source, {scan, "scan"}}, [&] {
+        const kst_context resolved = registry->shared->Context(context);
+        const TypePtr columns = CopySignature(signature, "`signature`");
+        const auto pull = [=](const kst_context& call) {
+          return PullTable(call, columns, next, state);
+        };
+        *scan = new kst_scan(registry->shared, resolved,
+                             NewArrowSource(resolved, {{columns, {}, resolved.device}, pull}));
+      });
 }
 
 kst_code kst_scan_filter(kst_scan* scan, const kst_expr* condition, const kst_choice* choice,
@@ -101,6 +133,20 @@ kst_code kst_scan_join(kst_scan* scan, const kst_join_inputs* inputs,
     raw.build_side = side;
     const kst_context context = scan->created.Context();
     return NewJoinStep(*scan->registry, context, TableJoin::From(&sides, &raw));
+  });
+}
+
+kst_code kst_scan_partition(kst_scan* scan, const char* const* keys, uint64_t n_keys,
+                            const kst_partition_rule* rule, uint32_t part, const kst_choice* choice,
+                            kst_error* error) {
+  return AddStep(scan, error, [&] {
+    Require(rule, "rule");
+    const kst_partition_rule given = ReadSized(rule, "kst_partition_rule");
+    Choice chosen = Choice::From(choice);
+    if (given.algorithm != nullptr) chosen = chosen.With("algorithm", given.algorithm);
+    return NewPartitionStep(*scan->registry, scan->device, scan->scan.signature(),
+                            NamesOf(keys, n_keys, "keys"), {part, given.n_parts, given.level},
+                            std::move(chosen));
   });
 }
 

@@ -266,6 +266,23 @@ void DecodeKeys(const Registry& registry, const kst_context& context, const Grou
   }
 }
 
+bool OnlyCountsRows(const GroupSpec& spec) {
+  const auto counts_rows = [](const NamedAggregate& aggregate) {
+    return aggregate.call.function == "count" && aggregate.call.arguments.empty();
+  };
+  return spec.by.empty() && !spec.keeps_rows && spec.merges == nullptr &&
+         std::ranges::all_of(spec.aggregates, counts_rows);
+}
+
+// A scan counts the pairs of a last join without writing them.
+Batch CountRows(const kst_context& context, Scan& scan, size_t n_columns) {
+  const uint64_t n_rows = scan.Count(context);
+  if (n_rows > INT64_MAX) throw Invalid("the count does not fit int64");
+  const auto count = std::make_shared<Buffer<uint64_t>>(DataMemory(context), 1);
+  UploadBytes(context, count->data(), &n_rows, sizeof n_rows);
+  return {1, {n_columns, ColumnOfValues(count->data(), 1)}, {n_columns, count}};
+}
+
 }  // namespace
 
 Table GroupScan(const Registry& registry, const kst_context& given, Scan& scan,
@@ -273,7 +290,9 @@ Table GroupScan(const Registry& registry, const kst_context& given, Scan& scan,
   const kst_context context = ForKernels(given);
   const GroupPlan plan(registry, context, scan, spec, lifetime);
   Table result = {plan.signature(spec.output), {}, context.device};
-  {
+  if (OnlyCountsRows(spec)) {
+    result.batches.push_back(CountRows(given, scan, spec.aggregates.size()));
+  } else {
     Grouping grouping(plan, context);
     scan.DrainColumns(given, plan.wanted,
                       [&](const kst_context& task, uint64_t /*order*/, const Batch& batch) {

@@ -123,9 +123,7 @@ void GroupPlan::FindPartialStates(const Table& input) {
     // A state that is only declared nullable will do, so each batch is checked for nulls.
     const TypePtr expected = MakeSignature({AsNullable(aggregates[i]->type(Form::kPartial))});
     const TypePtr given = SelectColumns(input.signature, {&place, 1});
-    const auto common = UnlessRejected(
-        [&] { return CommonSignature(expected, "", *given, "", ColumnNames::kIgnored); });
-    if (!common || !SameType(**common, *expected)) {
+    if (!FitsSignature(*given, expected)) {
       throw Invalid("column \"", names[i], "\" is ", FormatType(*given->children[0]),
                     ", but the aggregate's partial states are ",
                     FormatType(*aggregates[i]->type(Form::kPartial)));

@@ -16,6 +16,13 @@ enum class ColumnNames : uint8_t { kMustMatch, kIgnored };
 TypePtr CommonSignature(const TypePtr& first, std::string_view first_label, const kst_type& other,
                         std::string_view other_label, ColumnNames names);
 
+// Whether columns of `given` can be read as those of `wanted`, which may be more nullable.
+inline bool FitsSignature(const kst_type& given, const TypePtr& wanted) {
+  const auto common =
+      UnlessRejected([&] { return CommonSignature(wanted, "", given, "", ColumnNames::kIgnored); });
+  return common && SameType(**common, *wanted);
+}
+
 }  // namespace keyseat::lib
 
 #endif  // KEYSEAT_LIB_OPS_COMMON_SIGNATURE_H_

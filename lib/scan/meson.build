@@ -6,6 +6,7 @@ lib_sources += files(
   'lazy_batch.cc',
   'packed_columns.cc',
   'parquet_source.cc',
+  'partition_step.cc',
   'scan.cc',
   'table_join.cc',
   'table_source.cc',

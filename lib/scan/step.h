@@ -75,6 +75,14 @@ std::unique_ptr<ScanStep> NewFilterStep(const Registry& registry, kst_device dev
 std::unique_ptr<ScanStep> NewProjectStep(const Registry& registry, kst_device device,
                                          const TypePtr& input, std::span<const NamedExpr> columns,
                                          Choice choice);
+struct ChosenPart {
+  uint32_t part;
+  uint32_t n_parts;
+  uint32_t level;
+};
+std::unique_ptr<ScanStep> NewPartitionStep(const Registry& registry, kst_device device,
+                                           const TypePtr& input, std::span<const std::string> keys,
+                                           ChosenPart chosen, Choice choice);
 // The options name the side to build. Of the other side's table only the signature is used.
 std::unique_ptr<ScanStep> NewJoinStep(const Registry& registry, const kst_context& context,
                                       const TableJoin& join);

@@ -59,6 +59,15 @@ class Scan : public internal::Handle<kst_scan, kst_scan_free> {
     return *this;
   }
 
+  // Keeps one of `n_parts` partitions of the rows, by keyseat1.
+  Scan& Partition(const std::vector<std::string>& keys, uint32_t part, uint32_t n_parts,
+                  uint32_t level = 0, const KernelChoice& choice = {}) {
+    const kst_partition_rule rule = {sizeof rule, n_parts, level, nullptr};
+    CallOrThrow(kst_scan_partition, get(), internal::CStrings(keys).data(), keys.size(), &rule,
+                part, internal::CChoice(choice).get());
+    return *this;
+  }
+
   // It is valid until a step is added, or the scan is restarted.
   const kst_type& signature() const { return *kst_scan_signature(get()); }
   std::string Explain() const { return internal::TextOf(kst_scan_explain, get()); }

@@ -9,6 +9,7 @@
 #include "keyseat/abi/type.h"
 #include "keyseat/host/expr.h"
 #include "keyseat/host/join.h"
+#include "keyseat/host/pieces.h"
 #include "keyseat/host/registry.h"
 #include "keyseat/host/table.h"
 
@@ -32,6 +33,14 @@ KST_EXPORT kst_code kst_scan_from_device_stream(const kst_registry* registry,
                                                 const kst_context* context,
                                                 struct ArrowDeviceArrayStream* stream,
                                                 uint32_t flags, kst_scan** scan, kst_error* error);
+/* Sets `table` to the next rows, which the scan then owns, or to NULL at the end. It is called like
+ * a stream, and may call the library. */
+typedef kst_code (*kst_table_source)(void* state, const kst_context* context, kst_table** table,
+                                     kst_error* error);
+/* Each table has the types of `signature`, or less nullable ones. It keeps the pointer `state`. */
+KST_EXPORT kst_code kst_scan_from_callback(const kst_registry* registry, const kst_context* context,
+                                           const kst_type* signature, kst_table_source next,
+                                           void* state, kst_scan** scan, kst_error* error);
 
 /* ---- Steps. Add them before the first batch is asked for. Each checks names and types and binds
  * its kernels, but reads no row. One that fails leaves the scan as it was. A Parquet source decodes
@@ -52,6 +61,11 @@ KST_EXPORT kst_code kst_scan_project(kst_scan* scan, const char* const* names,
  * list of the built keys, and by testing its key columns before it decodes the others. */
 KST_EXPORT kst_code kst_scan_join(kst_scan* scan, const kst_join_inputs* inputs,
                                   const kst_join_options* options, kst_error* error);
+/* Keeps the rows that kst_table_partition_numbers puts in `part`, by the columns named in `keys`. A
+ * join or a grouping that is too large for memory can then be done in a pass for each part. */
+KST_EXPORT kst_code kst_scan_partition(kst_scan* scan, const char* const* keys, uint64_t n_keys,
+                                       const kst_partition_rule* rule, uint32_t part,
+                                       const kst_choice* choice, kst_error* error);
 
 /* The columns of its batches. It is valid until a step is added, or the scan is restarted. */
 KST_EXPORT const kst_type* kst_scan_signature(const kst_scan* scan);
