@@ -85,6 +85,7 @@ def make_parser() -> argparse.ArgumentParser:
     add = parser.add_argument_group("postgres").add_argument
     add("--scale", type=scale_factor, default=1, help="TPC-H scale factor (default: 1)")
     add("--data", type=Path, default=ROOT / "build" / "tpch", help="where generated files are kept")
+    add("--no-load", action="store_true", help="leave out PostgreSQL's own tables")
     return parser
 
 

@@ -21,6 +21,8 @@ ROOT = Path(__file__).resolve().parents[2]
 
 # By name, with their packages. They have ratios of their own, and are never "the fastest peer".
 OPTIONAL_PEERS = {"Hyper": "tableauhyperapi", "DataFusion": "datafusion"}
+# Reported beside the peers. It reads no files, so it is never "the fastest peer" either.
+INDEXED_POSTGRES = "PostgreSQL, indexed"
 
 # A faster call is repeated within a sample, so that the clock and cold caches do not decide it.
 MIN_SAMPLE_SECONDS = 0.02
@@ -35,6 +37,10 @@ FAR_BEHIND_SECONDS = 0.15
 services = contextlib.ExitStack()
 
 Run = Callable[[], Any]
+
+
+class Failure(Exception):
+    """Keyseat failed in another process."""
 
 
 @dataclass(frozen=True)
@@ -80,7 +86,8 @@ class Outcome:
     @property
     def ratio(self) -> float:
         """The fastest peer's time over Keyseat's."""
-        return min(map(self.ratio_against, self.timings.keys() - {KEYSEAT, *OPTIONAL_PEERS}))
+        peers = self.timings.keys() - {KEYSEAT, INDEXED_POSTGRES, *OPTIONAL_PEERS}
+        return min(map(self.ratio_against, peers))
 
     def ratio_against(self, peer: str) -> float:
         return self.timings[peer].median / self.seconds
@@ -135,7 +142,7 @@ def _fastest_timings(
     comparison: Comparison, ours: _Entry, peers: list[_Entry], repeats: int
 ) -> dict[str, Timing]:
     usual = [peer for peer in peers if peer.name not in OPTIONAL_PEERS]
-    fastest = min((peer.first_seconds for peer in usual), default=0)
+    fastest = min((p.first_seconds for p in usual if p.name != INDEXED_POSTGRES), default=0)
     limit = max(fastest * FAR_BEHIND_FACTOR, FAR_BEHIND_SECONDS)
     behind = {
         peer.name: Timing(peer.first_seconds / comparison.calls_per_run, None)
@@ -154,6 +161,8 @@ def run_case(case: Case, threads: int, repeats: int) -> Outcome:
         ours, our_digest = _checking_run(comparison, KEYSEAT, comparison.keyseat)
     except keyseat.Error as error:
         return Outcome(case, note=str(error), failed=error.code != "unsupported")
+    except Failure as error:
+        return Outcome(case, note=str(error), failed=True)
     differing, unable, peers = set(), set(), []
     for name, run in comparison.peers:
         try:

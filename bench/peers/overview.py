@@ -1,4 +1,4 @@
-"""Sums up the tables of docs/benchmarks.md, and has `keyseat bench` draw them as docs/speed.svg.
+"""Has `keyseat bench` draw the charts in docs/ from the tables of docs/benchmarks.md.
 
 usage: overview.py KEYSEAT_BENCH
 """
@@ -35,6 +35,8 @@ ROWS = (
     ("Join in PostgreSQL", "A join in PostgreSQL", ("",)),
     ("Dense to sparse", "Dense to sparse", ("",)),
 )
+POSTGRES_HEADING = "TPC-H in PostgreSQL"
+POSTGRES_CHARTS = {"postgres-duckdb.svg": "DuckDB", "postgres-indexed.svg": "PostgreSQL, indexed"}
 
 
 def _table_rows(markdown: str) -> Iterator[tuple[str, dict[str, str]]]:
@@ -51,26 +53,57 @@ def _table_rows(markdown: str) -> Iterator[tuple[str, dict[str, str]]]:
             yield heading, dict(zip(header, cells, strict=True))
 
 
+def _milliseconds(cell: str) -> float:
+    return float(cell.split()[0].strip("()").replace(",", ""))
+
+
+def _chart(peer: str, times: dict[str, tuple[float, float]], keyseat_bench: Path) -> str:
+    """`times` has the peer's milliseconds and Keyseat's, by the name of the case."""
+    sides = (peer, "Keyseat")
+    with tempfile.TemporaryDirectory() as folder:
+        for index, side in enumerate(sides):
+            runs = [
+                {"name": name, "real_time": pair[index], "time_unit": "ms"}
+                for name, pair in times.items()
+            ]
+            Path(folder, side).write_text(json.dumps({"benchmarks": runs}))
+        command = [str(keyseat_bench.resolve()), "--compare", *sides, "--svg=chart.svg"]
+        # It exits with 1 if a case is slower.
+        subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=False)
+        return Path(folder, "chart.svg").read_text(encoding="utf-8")
+
+
 def draw(markdown: str, keyseat_bench: Path) -> str:
     found = list(_table_rows(markdown))
-    sides: dict[str, list[object]] = {"the fastest peer": [], "Keyseat": []}
+    times = {}
     for label, heading, starts in ROWS:
         rows = [row for under, row in found if under == heading and row["case"].startswith(starts)]
         if not rows:
             raise ValueError(f'no table under "{heading}" has ratios for "{label}"')
-        ours = geometric_mean(float(row["Keyseat"].split()[0].replace(",", "")) for row in rows)
+        ours = geometric_mean(_milliseconds(row["Keyseat"]) for row in rows)
         ratio = geometric_mean(float(row["ratio"].rstrip("x")) for row in rows)
         name = f"Geometric means, one thread a process/work:{label}/cases:{len(rows)}"
-        for runs, time in zip(sides.values(), (ratio * ours, ours), strict=True):
-            runs.append({"name": name, "real_time": time, "time_unit": "ms"})
-    with tempfile.TemporaryDirectory() as folder:
-        for side, runs in sides.items():
-            Path(folder, side).write_text(json.dumps({"benchmarks": runs}))
-        command = [str(keyseat_bench.resolve()), "--compare", *sides, "--svg=chart.svg"]
-        subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, check=True)
-        return Path(folder, "chart.svg").read_text(encoding="utf-8")
+        times[name] = (ratio * ours, ours)
+    return _chart("the fastest peer", times, keyseat_bench)
+
+
+def draw_postgres(markdown: str, peer: str, keyseat_bench: Path) -> str:
+    """Each TPC-H query in PostgreSQL with Keyseat, against one column of their table."""
+    times = {
+        f"{POSTGRES_HEADING}/query:{row['case'].split()[1]}": (
+            _milliseconds(row[peer]),
+            _milliseconds(row["Keyseat"]),
+        )
+        for heading, row in _table_rows(markdown)
+        if heading == POSTGRES_HEADING
+    }
+    if not times:
+        raise ValueError(f'no table under "{POSTGRES_HEADING}" has ratios')
+    return _chart(peer, times, keyseat_bench)
 
 
 if __name__ == "__main__":
-    chart = draw((DOCS / "benchmarks.md").read_text(encoding="utf-8"), Path(sys.argv[1]))
-    (DOCS / "speed.svg").write_text(chart, encoding="utf-8")
+    page, program = (DOCS / "benchmarks.md").read_text(encoding="utf-8"), Path(sys.argv[1])
+    (DOCS / "speed.svg").write_text(draw(page, program), encoding="utf-8")
+    for file, column in POSTGRES_CHARTS.items():
+        (DOCS / file).write_text(draw_postgres(page, column, program), encoding="utf-8")

@@ -10,7 +10,7 @@ from statistics import geometric_mean
 
 import keyseat
 from bars import Bar, Verdict
-from harness import KEYSEAT, OPTIONAL_PEERS, Outcome, Timing
+from harness import INDEXED_POSTGRES, KEYSEAT, OPTIONAL_PEERS, Outcome, Timing
 
 PACKAGES = ("duckdb", "polars", "pyarrow", "scipy", "dask", "pandas")
 
@@ -103,6 +103,8 @@ def show(outcomes: list[Outcome], bars: Iterable[Bar], threads: int, repeats: in
         'Outside joins, "Acero" is Arrow\'s own function for the work.',
         sep="\n",
     )
+    if INDEXED_POSTGRES in names:
+        print(f'"{INDEXED_POSTGRES}" has its own loaded tables, and is left out of the ratio.')
     if "Hyper" in names:
         print("Hyper only aggregates each column of its result, where the others return the rows.")
     passed = not any(outcome.failed for outcome in outcomes)

@@ -9,7 +9,7 @@ import sys
 import sysconfig
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -22,10 +22,11 @@ TABLES = ("lineitem", "orders")
 PREVIEW = "l_orderkey, l_linenumber, l_extendedprice, l_shipmode, o_orderdate, o_orderpriority"
 
 
-def generate(data: Path, scale: float) -> Path:
-    """The folder with both tables at this scale. Each file appears whole or not at all."""
+def generate(data: Path, scale: float, tables: Sequence[str] = TABLES) -> Path:
+    """The folder with the tables at this scale. Each file appears whole or not at all."""
     folder = data / f"scale-{scale:g}"
-    if all((folder / f"{table}.parquet").is_file() for table in TABLES):
+    missing = [table for table in tables if not (folder / f"{table}.parquet").is_file()]
+    if not missing:
         return folder
     search_path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     generator = shutil.which("tpchgen-cli", path=search_path)
@@ -34,9 +35,9 @@ def generate(data: Path, scale: float) -> Path:
     print(f"Generating TPC-H at scale {scale:g} in {folder}", flush=True)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=data) as scratch:
-        options = [f"--scale-factor={scale}", f"--tables={','.join(TABLES)}", "--quiet"]
+        options = [f"--scale-factor={scale}", f"--tables={','.join(missing)}", "--quiet"]
         subprocess.run([generator, "parquet", *options, f"--output-dir={scratch}"], check=True)
-        for table in TABLES:
+        for table in missing:
             os.replace(Path(scratch, f"{table}.parquet"), folder / f"{table}.parquet")
     return folder
 

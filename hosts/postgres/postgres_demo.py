@@ -1,12 +1,11 @@
 """Joins TPC-H lineitem with orders in a throwaway PostgreSQL server, and shows the plan."""
 
 import argparse
-import contextlib
 import functools
 import sys
 import textwrap
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,18 +36,19 @@ def make_parser(description: str | None) -> argparse.ArgumentParser:
 run_main = functools.partial(demo.run_main, failures=(throwaway.ServerError, psycopg.Error))
 
 
-@contextlib.contextmanager
-def tpch_database(build: Path, folder: Path, settings: Mapping[str, str]) -> Iterator[Connection]:
-    """A connection to a throwaway server that has the folder's files as foreign tables."""
-    with throwaway.running(build, settings) as server, server.connect() as connection:
-        statement = sql.SQL(
-            "IMPORT FOREIGN SCHEMA tpch FROM SERVER parquet INTO public OPTIONS (path {})"
-        ).format(str(server.copy_in(folder)))
-        print(f"Started PostgreSQL on a socket in {server.folder}")
-        print(f"\n{statement.as_string(connection)};\nANALYZE lineitem, orders;", flush=True)
-        connection.execute(statement)
-        connection.execute("ANALYZE lineitem, orders")
-        yield connection
+def import_tpch(
+    server: throwaway.Server, connection: Connection, folder: Path, tables: Sequence[str]
+) -> Path:
+    """Makes analysed foreign tables of a copy of the folder, and returns the copy."""
+    copy, names = server.copy_in(folder), ", ".join(tables)
+    statements = (
+        f"IMPORT FOREIGN SCHEMA tpch LIMIT TO ({names})\n"
+        f"  FROM SERVER parquet INTO public OPTIONS (path {sql.quote(str(copy), connection)});\n"
+        f"ANALYZE {names};"
+    )
+    print(f"Started PostgreSQL on a socket in {server.folder}\n\n{statements}", flush=True)
+    connection.execute(statements)
+    return copy
 
 
 def plan_of(connection: Connection, query: str, options: str) -> str:
@@ -80,7 +80,8 @@ def show(connection: Connection, query: str) -> list[tuple[Any, ...]]:
 
 
 def run(arguments: argparse.Namespace, folder: Path) -> int:
-    with tpch_database(arguments.build, folder, {"jit": "off"}) as connection:
+    with throwaway.running(arguments.build) as server, server.connect() as connection:
+        import_tpch(server, connection, folder, TABLES)
         results = {query: show(connection, query) for query in (REVENUE, COUNT)}
     print("\nStopped the server, and removed its folder.")
     if any(rows != duckdb_rows(query, folder) for query, rows in results.items()):

@@ -419,7 +419,7 @@ def test_a_server_that_cannot_start_says_why(postgres_server, build_folder):
     ("program", "expected"),
     [
         ("hosts/postgres/postgres_demo.py", ["Join Kernel: cpu_join/", "60175", "DuckDB agrees"]),
-        ("bench/peers postgres", ["| count at scale 0.01 |", "| rows at scale 0.01 |"]),
+        ("bench/peers postgres", ["| query 22 at scale 0.01 |", "| rows at scale 0.01 |"]),
     ],
 )
 def test_the_demo_and_the_benchmark_run_and_clean_up(
