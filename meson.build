@@ -22,6 +22,14 @@ public_includes = include_directories('include')
 # Private headers are named from the root, as in "lib/types/type.h".
 root_includes = include_directories('.')
 
+if get_option('postgres_only')
+  library = dependency('keyseat', method: 'pkg-config')
+  keyseat_dep = declare_dependency(dependencies: library, include_directories: public_includes)
+  plugins = []
+  subdir('hosts/postgres')
+  subdir_done()
+endif
+
 # A project that has this one as a subproject gets these only if it asks.
 tests_feature = get_option('tests').disable_auto_if(meson.is_subproject())
 benchmarks_feature = get_option('benchmarks').disable_auto_if(meson.is_subproject())

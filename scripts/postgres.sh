@@ -18,22 +18,26 @@ install_postgres() {
 
 has_postgres() { grep -q '^build postgres:' build/build.ninja; }
 
-# Adds the wrapper to build/. Without apt, that depends on finding PostgreSQL 15.
+# Adds the wrapper to build/. Without apt, that depends on finding pg_config.
 set_up_postgres() {
   install_postgres
   build build.ninja
-  local feature=enabled
-  command -v apt-get >/dev/null || feature=auto
-  has_postgres || meson setup --reconfigure build "-Dpostgres=$feature"
+  local options=(-Dpostgres=enabled -Dpg_config=/usr/lib/postgresql/15/bin/pg_config)
+  command -v apt-get >/dev/null || options=(-Dpostgres=auto)
+  has_postgres || meson setup --reconfigure build "${options[@]}"
 }
 
-run_with_postgres() {
+build_for_postgres() {
   set_up_postgres
   if ! has_postgres; then
-    say "install PostgreSQL 15 with its server headers, and put its pg_config on the PATH"
+    say "install PostgreSQL 15 to 18 with its server headers, and put its pg_config on the PATH"
     exit 1
   fi
   build postgres python
+}
+
+run_with_postgres() {
+  build_for_postgres
   PYTHONPATH=build/hosts/python:hosts/examples:hosts/postgres python "$@"
 }
 

@@ -4,9 +4,9 @@
 
 #include "postgres.h"
 
-#include "commands/explain.h"
 #include "foreign/fdwapi.h"
 
+#include "hosts/postgres/compat.h"
 #include "hosts/postgres/convert.h"
 
 /* The fdw_private of a table's RelOptInfo: what the planner knows from the footers. */

@@ -1,23 +1,23 @@
-# Debian keeps each version's own pg_config off the PATH.
-pg_config = disabler()
-foreach name : ['/usr/lib/postgresql/15/bin/pg_config', 'pg_config']
-  candidate = find_program(name, version: ['>=15', '<16'], required: false)
-  if candidate.found()
-    pg_config = candidate
-  endif
-endforeach
+pg_config = find_program(get_option('pg_config'), version: ['>=15', '<19'], required: false)
 
 pg = {}
-foreach folder : is_disabler(pg_config) ? [] : ['includedir-server', 'pkglibdir', 'sharedir']
+foreach folder : pg_config.found() ? ['includedir', 'includedir-server', 'pkglibdir', 'sharedir'] : []
   pg += {folder: run_command(pg_config, '--' + folder, check: true).stdout().strip()}
 endforeach
 has_headers = pg != {} and import('fs').exists(pg['includedir-server'] / 'postgres.h')
-why_not = 'it needs the pg_config and the server headers of PostgreSQL 15'
-if get_option('postgres').require(has_headers, error_message: why_not).disabled()
+if not has_headers
+  assert(
+    get_option('postgres').auto() and not get_option('postgres_only'),
+    'keyseat_fdw needs the pg_config and the server headers of PostgreSQL 15, 16, 17 or 18',
+  )
   subdir_done()
 endif
 
 server_includes = include_directories(pg['includedir-server'], is_system: true)
+# The headers of a server that was built with an old glibc, as conda-forge's is, ask for this one.
+if not meson.get_compiler('c').has_header('xlocale.h')
+  configure_file(output: 'xlocale.h', command: ['echo', '#include <locale.h>'], capture: true)
+endif
 
 # The server looks only in its own folders, so these files have a tag that lets one leave them out.
 keyseat_fdw = shared_module(
@@ -47,6 +47,7 @@ keyseat_fdw = shared_module(
   c_args: [
     '-D_GNU_SOURCE',
     '-DPGDLLEXPORT=__attribute__((visibility("default")))',
+    '-idirafter' + pg['includedir'],  # for the server's own ICU
     '-fno-strict-aliasing',  # the server's headers count on these two
     '-fwrapv',
     '-Wno-unused-parameter',  # it also dictates the signatures

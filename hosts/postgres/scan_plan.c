@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "hosts/postgres/callbacks.h"
+#include "hosts/postgres/compat.h"
 #include "hosts/postgres/filtered_scan.h"
 
 /* The executor checks privileges too late, as errors and estimates reveal what is in a file. The
@@ -23,35 +24,57 @@ static void check_privileges(const PlannerInfo* root) {
     ListCell* cell;
     foreach (cell, root->parse->rtable) {
       RangeTblEntry* entry = lfirst_node(RangeTblEntry, cell);
-      const AclMode needed = entry->requiredPerms;
-      if (entry->rtekind != RTE_RELATION || needed == 0) continue;
-      const Oid user = OidIsValid(entry->checkAsUser) ? entry->checkAsUser : GetUserId();
+      Permissions* asked = permissions_of(root->parse, entry);
+      if (asked == NULL || asked->requiredPerms == 0) continue;
+      const AclMode needed = asked->requiredPerms;
+      const Oid user = OidIsValid(asked->checkAsUser) ? asked->checkAsUser : GetUserId();
       /* The full check knows column grants, but auditing extensions log each call of it. */
-      if (pg_class_aclmask(entry->relid, user, needed, ACLMASK_ALL) == needed) continue;
-      ExecCheckRTPerms(list_make1(entry), true);
+      if (pg_class_aclmask(asked->relid, user, needed, ACLMASK_ALL) == needed) continue;
+      check_permissions(entry, asked);
     }
   }
 }
 
-static List* needed_attributes(const RelOptInfo* rel, const RangeTblEntry* entry, Relation table,
+/* In sets of columns, attribute numbers are offset by this. */
+enum { WHOLE_ROW = -FirstLowInvalidHeapAttributeNumber };
+
+/* The columns that the query selects from a table, directly or through a parent. */
+static Bitmapset* selected_columns(const PlannerInfo* root, Index relid) {
+  const Permissions* asked = permissions_of(root->parse, root->simple_rte_array[relid]);
+  if (asked != NULL) return asked->selectedCols;
+  const AppendRelInfo* link = root->append_rel_array == NULL ? NULL : root->append_rel_array[relid];
+  if (link == NULL) return bms_make_singleton(WHOLE_ROW);
+  const Bitmapset* of_parent = selected_columns(root, link->parent_relid);
+  Bitmapset* selected = NULL;
+  for (int i = 0; i < link->num_child_cols; ++i) {
+    const int in_parent = link->parent_colnos[i];
+    if (in_parent != 0 && (bms_is_member(WHOLE_ROW, of_parent) ||
+                           bms_is_member(WHOLE_ROW + in_parent, of_parent))) {
+      selected = bms_add_member(selected, WHOLE_ROW + i + 1);
+    }
+  }
+  return selected;
+}
+
+static List* needed_attributes(const PlannerInfo* root, const RelOptInfo* rel, Relation table,
                                List* conditions) {
-  const int whole_row = -FirstLowInvalidHeapAttributeNumber;
   Bitmapset* used = NULL;
   pull_varattnos((Node*)conditions, rel->relid, &used);
-  if (bms_is_member(whole_row, used)) return all_attributes(table);
+  if (bms_is_member(WHOLE_ROW, used)) return all_attributes(table);
   pull_varattnos((Node*)rel->reltarget->exprs, rel->relid, &used);
-  if (bms_is_member(whole_row, used)) {
+  if (bms_is_member(WHOLE_ROW, used)) {
     /* The server also asks for whole rows to recheck them, or to make a parent's rows of them.
      * Those need only the columns that were selected, which may be all that the user is granted.
      * A rule's OLD is not in a FROM clause, and does not record its columns. */
-    if (!entry->inFromCl || bms_is_member(whole_row, entry->selectedCols)) {
+    const Bitmapset* selected = selected_columns(root, rel->relid);
+    if (!root->simple_rte_array[rel->relid]->inFromCl || bms_is_member(WHOLE_ROW, selected)) {
       return all_attributes(table);
     }
-    used = bms_add_members(used, entry->selectedCols);
+    used = bms_add_members(used, selected);
   }
   List* attributes = NIL;
-  for (int i = bms_next_member(used, whole_row); i >= 0; i = bms_next_member(used, i)) {
-    attributes = lappend_int(attributes, i - whole_row);
+  for (int i = bms_next_member(used, WHOLE_ROW); i >= 0; i = bms_next_member(used, i)) {
+    attributes = lappend_int(attributes, i - WHOLE_ROW);
   }
   return attributes;
 }
@@ -68,7 +91,7 @@ void scan_estimate(PlannerInfo* root, RelOptInfo* rel, Oid table) {
   List* conditions = extract_actual_clauses(rel->baserestrictinfo, false);
   Relation relation = table_open(table, NoLock);
   info->attributes =
-      needed_attributes(rel, root->simple_rte_array[rel->relid], relation, conditions);
+      needed_attributes(root, rel, relation, conditions);
   /* The planner's own memory may outlive a failed subtransaction. */
   Session* session = session_open(CurTransactionContext);
   Reader* reader = reader_create(session, relation, info->attributes, NIL);
@@ -95,8 +118,7 @@ void scan_add_path(PlannerInfo* root, RelOptInfo* rel, Oid table) {
   const Cost startup = random_page_cost + rel->baserestrictcost.startup;
   const Cost total =
       startup + (each_row * info->rows_read) + (rel->reltarget->cost.per_tuple * rel->rows);
-  add_path(rel, (Path*)create_foreignscan_path(root, rel, NULL, rel->rows, startup, total, NIL,
-                                               rel->lateral_relids, NULL, NIL));
+  add_path(rel, table_scan_path(root, rel, startup, total));
 }
 
 /* The server checks every condition. fdw_private is the list of attributes to decode. */

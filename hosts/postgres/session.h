@@ -12,8 +12,7 @@
 
 #include "postgres.h"
 
-#include "commands/explain.h"
-
+#include "hosts/postgres/compat.h"
 #include "keyseat/keyseat.h"
 
 typedef struct Session {

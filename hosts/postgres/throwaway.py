@@ -1,12 +1,16 @@
 """A PostgreSQL server with keyseat_fdw, which lives in a temporary folder and listens only there.
 
-PostgreSQL 15 finds extensions only in its own folders, but it finds those relative to its program.
-So the module is installed into a copy of that layout, and nothing is written to the system's.
+PostgreSQL finds extensions in its own folders, and it finds those relative to its program. So the
+module is installed into a copy of that layout, and nothing is written to the system's.
+
+The server is the one whose pg_config the module was built with. $KEYSEAT_POSTGRES_BUILD may name
+another build to take the module from, such as one with -Dpostgres_only=true.
 """
 
 import contextlib
 import os
 import pwd
+import re
 import shutil
 import signal
 import stat
@@ -58,6 +62,22 @@ def _run(*command: str | Path, **options: Any) -> None:
         raise ServerError(f"{' '.join(map(str, command))} failed:\n{done.stdout}{done.stderr}")
 
 
+def _sanitizer_environment(module: Path) -> dict[str, str]:
+    """What the server needs to load a module that was built with GCC's AddressSanitizer."""
+    listing = subprocess.run(["ldd", module], capture_output=True, text=True).stdout
+    # The sanitizer must come first, and find __cxa_throw.
+    preloaded = re.findall(r"=> (\S+/libasan\.so\S*)", listing)
+    if not preloaded:
+        return {}
+    return {
+        "LD_PRELOAD": f"{preloaded[0]} libstdc++.so.6",
+        # The server frees nothing at exit, and measures its stack by the addresses of variables.
+        "ASAN_OPTIONS": "abort_on_error=1:allocator_may_return_null=1:detect_leaks=0:"
+        "detect_stack_use_after_return=0",
+        "UBSAN_OPTIONS": "abort_on_error=1:halt_on_error=1:print_stacktrace=1",
+    }
+
+
 class Server:
     """Made by `running`. All that the server reads must be below `folder`."""
 
@@ -65,12 +85,16 @@ class Server:
         self.folder = folder
         self.log = folder / "server.log"
         self._build = build
-        description = build / "hosts" / "postgres" / "pg_config.txt"
+        self._module_build = Path(os.environ.get("KEYSEAT_POSTGRES_BUILD", build)).resolve()
+        module_folder = self._module_build / "hosts" / "postgres"
+        description = module_folder / "pg_config.txt"
         if not description.is_file():
-            raise ServerError(f"{build} was set up without -Dpostgres=enabled")
+            raise ServerError(f"{self._module_build} was set up without -Dpostgres=enabled")
         lines = (line.partition(" = ") for line in description.read_text().splitlines())
         self._system = {name: Path(value) for name, _, value in lines}
         self._environment = {"LD_LIBRARY_PATH": str(folder / "keyseat"), "LC_ALL": "C"}
+        self._sanitizer = _sanitizer_environment(module_folder / "keyseat_fdw.so")
+        self.is_sanitized = bool(self._sanitizer)
 
     def connect(self, database: str = "postgres", user: str = SUPERUSER) -> psycopg.Connection[Any]:
         return psycopg.connect(
@@ -105,7 +129,7 @@ class Server:
     def _install(self) -> None:
         meson = [sys.executable, "-m", "mesonbuild.mesonmain"]
         options = ["--no-rebuild", "--tags=postgres", f"--destdir={self.folder / 'root'}"]
-        _run(*meson, "install", "-C", self._build, *options)
+        _run(*meson, "install", "-C", self._module_build, *options)
         for name in ("PKGLIBDIR", "SHAREDIR"):
             _link_missing(self._system[name], self.installed(name))
         _link_missing(
@@ -135,6 +159,7 @@ class Server:
         private = {"listen_addresses": "", "unix_socket_directories": self.folder, "port": PORT}
         flags = [f"--{name}={value}" for name, value in {**settings, **private}.items()]
         program = self.installed("BINDIR") / "postgres"
+        options["env"] = self._environment | self._sanitizer
         with self.log.open("wb") as log:
             command = [str(program), "-D", str(self.folder / "data"), "--fsync=off", *flags]
             return subprocess.Popen(command, stdout=log, stderr=log, **options)

@@ -52,7 +52,9 @@ def postgres_server(build_folder):
     settings = {"jit": "off", "autovacuum": "off", "timezone": "UTC"}
     with importlib.import_module("throwaway").running(build_folder, settings) as server:
         yield server
-        assert "terminated by signal" not in server.log.read_text(errors="replace")
+        before, crash, _ = server.log.read_text(errors="replace").partition("terminated by signal")
+        if crash:
+            pytest.fail(f"a server process crashed:\n{before[-10_000:]}")
 
 
 @pytest.fixture
