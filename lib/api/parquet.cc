@@ -96,6 +96,11 @@ int kst_parquet_has_column(const kst_parquet* file, const char* name) {
   return file != nullptr && name != nullptr && file->dataset->HasColumn(name) ? 1 : 0;
 }
 
+const char* kst_parquet_column_name(const kst_parquet* file, uint64_t index) {
+  if (file == nullptr || index >= file->dataset->column_names().size()) return nullptr;
+  return file->dataset->column_names()[index].c_str();
+}
+
 uint64_t kst_parquet_row_count(const kst_parquet* file) {
   return file == nullptr ? 0 : file->dataset->n_rows();
 }

@@ -67,6 +67,7 @@ Dataset::Dataset(const kst_context& context, const kst_parquet_source& source)
     : first_(std::make_shared<File>(context, source)) {
   members_.push_back(Summarize(*first_));
   NumberRowGroups();
+  ListColumnNames();
 }
 
 Dataset::Dataset(const Registry& registry, const kst_context& context,
@@ -98,6 +99,7 @@ Dataset::Dataset(const Registry& registry, const kst_context& context,
   }
   DropUnopenedMembers();
   NumberRowGroups();
+  ListColumnNames();
 }
 
 void Dataset::ReadFooters(const kst_context& context, std::span<const FoundFile> files,
@@ -117,7 +119,7 @@ void Dataset::ReadFooters(const kst_context& context, std::span<const FoundFile>
       const auto [schema, is_new] = schemas_.insert(std::move(text));
       members_[i].schema = &*schema;
       if (is_new) {
-        for (const Field& field : file->fields) column_names_.emplace(field.node().name);
+        for (const Field& field : file->fields) stored_names_.emplace(field.node().name);
       }
     }
     if (i == 0) first_ = std::move(file);
@@ -139,15 +141,13 @@ void Dataset::DropUnopenedMembers() {
 }
 
 bool Dataset::StoresColumn(std::string_view name) const {
-  return column_names_.contains(name) || std::ranges::any_of(first_->fields, [&](auto& field) {
+  return stored_names_.contains(name) || std::ranges::any_of(first_->fields, [&](auto& field) {
            return field.node().name == name;
          });
 }
 
 bool Dataset::HasColumn(std::string_view name) const {
-  return StoresColumn(name) || std::ranges::any_of(folder_columns_, [&](auto& folder) {
-           return folder.type->name == name;
-         });
+  return std::ranges::binary_search(column_names_, name, std::less<>());
 }
 
 std::vector<bool> Dataset::NeededMembers(const Registry& registry, const kst_context& context,
@@ -183,6 +183,16 @@ void Dataset::NumberRowGroups() {
   }
   if (n_row_groups_ <= UINT32_MAX) return;
   throw Unsupported(n_row_groups_, " row groups are over the limit of ", UINT32_MAX);
+}
+
+void Dataset::ListColumnNames() {
+  column_names_.assign(stored_names_.begin(), stored_names_.end());
+  if (stored_names_.empty()) {
+    for (const Field& field : first_->fields) column_names_.emplace_back(field.node().name);
+  }
+  for (const FolderColumn& folder : folder_columns_) column_names_.emplace_back(folder.type->name);
+  std::ranges::sort(column_names_);
+  column_names_.erase(std::ranges::unique(column_names_).begin(), column_names_.end());
 }
 
 size_t Dataset::MemberOf(uint64_t row_group) const {

@@ -55,7 +55,8 @@ class Dataset {
   StatisticsCache& statistics() const { return statistics_; }
   size_t n_unopened_files() const { return n_unopened_files_; }
 
-  // Whether any file or folder has a column of that name, readable or not.
+  // The columns of all files and folders, readable or not. Sorted and distinct.
+  const std::vector<std::string>& column_names() const { return column_names_; }
   bool HasColumn(std::string_view name) const;
 
   // For each member, whether its folders' values allow the options' `where` to be true.
@@ -79,6 +80,7 @@ class Dataset {
                    const std::vector<bool>& wanted);
   void DropUnopenedMembers();
   void NumberRowGroups();
+  void ListColumnNames();
 
   std::filesystem::path directory_;  // the working one when the files were opened
   std::shared_ptr<const File> first_;
@@ -86,7 +88,8 @@ class Dataset {
   std::vector<FolderColumn>
       unopened_folders_;  // the same columns, for the files that are no members
   std::set<std::string> schemas_;
-  std::set<std::string, std::less<>> column_names_;  // of the files, if there are several
+  std::set<std::string, std::less<>> stored_names_;  // of the files, if there are several
+  std::vector<std::string> column_names_;
   std::vector<Member> members_;
   uint64_t n_rows_ = 0;
   uint64_t n_row_groups_ = 0;

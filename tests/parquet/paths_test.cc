@@ -45,9 +45,12 @@ TEST(ParquetPaths, AColumnIsFoundInAnyFileOrFolderEvenIfItCannotBeRead) {
   const char* path = top.c_str();
   kst_parquet* file = nullptr;
   CallOrThrow(kst_parquet_open_paths, BundledRegistry(), nullptr, &path, 1, &file);
+  uint64_t n_names = 0;
   for (const char* name : {"first", "no length", "year"}) {
     EXPECT_EQ(kst_parquet_has_column(file, name), 1) << name;
+    EXPECT_STREQ(kst_parquet_column_name(file, n_names++), name);
   }
+  EXPECT_EQ(kst_parquet_column_name(file, n_names), nullptr);
   EXPECT_EQ(kst_parquet_has_column(file, "absent"), 0);
   EXPECT_EQ(kst_parquet_has_column(file, nullptr), 0);
   kst_parquet_free(file);

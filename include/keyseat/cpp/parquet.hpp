@@ -121,6 +121,15 @@ class ParquetFile : public internal::Handle<kst_parquet, kst_parquet_free> {
     return kst_parquet_has_column(get(), internal::CString(name)) != 0;
   }
 
+  // Those names, sorted. Signature() has the columns' order.
+  std::vector<std::string> ColumnNames() const {
+    std::vector<std::string> names;
+    while (const char* name = kst_parquet_column_name(get(), names.size())) {
+      names.emplace_back(name);
+    }
+    return names;
+  }
+
   // Statistics for each row group, of one column or of whole row groups. See
   // kst_parquet_statistics.
   Table Statistics(ContextRef context, const std::optional<std::string>& column,

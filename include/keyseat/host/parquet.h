@@ -77,6 +77,8 @@ KST_EXPORT void kst_parquet_free(kst_parquet* file);
 KST_EXPORT const char* kst_parquet_file_name(const kst_parquet* file, uint64_t index);
 /* Whether any of the files, or a folder above one, has a column of that name, readable or not. */
 KST_EXPORT int kst_parquet_has_column(const kst_parquet* file, const char* name);
+/* Those names, each once and sorted by their bytes; NULL past the last. Valid while `file` is. */
+KST_EXPORT const char* kst_parquet_column_name(const kst_parquet* file, uint64_t index);
 KST_EXPORT uint64_t kst_parquet_row_count(const kst_parquet* file);
 KST_EXPORT uint64_t kst_parquet_row_group_count(const kst_parquet* file);
 /* The signature that a read with these options returns. Free it with kst_type_free. */
