@@ -43,7 +43,7 @@ static bool cast_keeps_order(const Converter* converter, Oid type, int32 typmod)
 
 /* Whether the format's datums compare as the file's values do, rounding aside. */
 static bool format_keeps_order(const ValueFormat* format) {
-  if (format->read == NULL || format->type == JSONOID) return false;
+  if (format->read == NULL || format->type == JSONOID || format->type == JSONBOID) return false;
   if (format->type == INTERVALOID) return format->stored->id == KST_TYPE_DURATION;
   return format->type != TEXTOID || GetDatabaseEncoding() == PG_UTF8;
 }

@@ -1,4 +1,5 @@
-/* IMPORT FOREIGN SCHEMA: a table for each Parquet file and each folder in a folder. */
+/* IMPORT FOREIGN SCHEMA: a table for each Parquet file and each folder in a folder, or one for a
+ * folder whose subfolders are named like year=2024. */
 #include "postgres.h"
 
 #include <sys/stat.h>
@@ -77,7 +78,9 @@ static void append_columns(const Options* options, Session* session, const char*
 
 static List* add_table(List* commands, ImportForeignSchemaStmt* statement, const Options* options,
                        const char* path) {
-  const char* file_name = last_dir_separator(path) + 1;
+  char* canonical = pstrdup(path);
+  canonicalize_path(canonical);
+  const char* file_name = last_dir_separator(canonical) + 1;
   const char* stem = pg_str_endswith(file_name, SUFFIX)
                          ? pnstrdup(file_name, strlen(file_name) - strlen(SUFFIX))
                          : file_name;
@@ -112,16 +115,29 @@ static int compare_names(const ListCell* a, const ListCell* b) {
   return strcmp(lfirst(a), lfirst(b));
 }
 
-/* Writers keep their own notes under names that start with a dot or an underscore. */
-static List* names_in(const char* path) {
-  List* names = NIL;
+/* The Parquet files and the folders in a folder. Writers keep their own notes under names that
+ * start with a dot or an underscore. */
+static List* tables_in(const char* path) {
+  List* paths = NIL;
   DIR* folder = AllocateDir(path);
   for (const struct dirent* entry; (entry = ReadDir(folder, path)) != NULL;) {
-    if (strchr("._", entry->d_name[0]) == NULL) names = lappend(names, pstrdup(entry->d_name));
+    if (strchr("._", entry->d_name[0]) != NULL) continue;
+    char* inner = psprintf(pg_str_endswith(path, "/") ? "%s%s" : "%s/%s", path, entry->d_name);
+    if (pg_str_endswith(inner, SUFFIX) || is_folder(inner)) paths = lappend(paths, inner);
   }
   FreeDir(folder);
-  list_sort(names, compare_names);
-  return names;
+  list_sort(paths, compare_names);
+  return paths;
+}
+
+/* True if they are all folders like year=2024, and so are parts of one table. */
+static bool are_partitions(const List* paths) {
+  ListCell* cell;
+  foreach (cell, paths) {
+    const char* name = last_dir_separator(lfirst(cell)) + 1;
+    if (*name == '=' || strchr(name, '=') == NULL || !is_folder(lfirst(cell))) return false;
+  }
+  return paths != NIL;
 }
 
 List* import_schema(ImportForeignSchemaStmt* statement, Oid server) {
@@ -130,15 +146,10 @@ List* import_schema(ImportForeignSchemaStmt* statement, Oid server) {
   const char* top = options.path != NULL ? options.path : statement->remote_schema;
   options_check_path(top);
   if (pg_str_endswith(top, SUFFIX)) return add_table(NIL, statement, &options, top);
-  const List* names = names_in(top);
+  const List* paths = tables_in(top);
+  if (are_partitions(paths)) return add_table(NIL, statement, &options, top);
   List* commands = NIL;
   ListCell* cell;
-  foreach (cell, names) {
-    const char* path =
-        psprintf(pg_str_endswith(top, "/") ? "%s%s" : "%s/%s", top, (char*)lfirst(cell));
-    if (pg_str_endswith(path, SUFFIX) || is_folder(path)) {
-      commands = add_table(commands, statement, &options, path);
-    }
-  }
+  foreach (cell, paths) commands = add_table(commands, statement, &options, lfirst(cell));
   return commands;
 }

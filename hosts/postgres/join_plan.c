@@ -265,7 +265,9 @@ void join_add_path(PlannerInfo* root, RelOptInfo* rel, RelOptInfo* left, RelOptI
                         cost_of_conditions(root, join->result_filter, rel->rows);
   const Cost total = join->matching_cost + (rel->rows * cpu_tuple_cost);
   rel->fdw_private = join;
-  add_path(rel, (Path*)create_foreign_join_path(root, rel, NULL, rel->rows, SINCE_18(0) join->startup_cost, total, NIL, NULL, NULL, SINCE_17(NIL) NIL));
+  add_path(rel, (Path*)create_foreign_join_path(root, rel, NULL, rel->rows,
+                                                SINCE_18(0) join->startup_cost, total, NIL, NULL,
+                                                NULL, SINCE_17(NIL) NIL));
 }
 
 static bool is_count_of_rows(const Node* expression) {
@@ -294,7 +296,9 @@ void join_add_count_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo*
   count->outputs = calls;
   output->fdw_private = count;
   const Cost cost = join->matching_cost + cpu_tuple_cost;
-  add_path(output, (Path*)create_foreign_upper_path(root, output, output->reltarget, 1, SINCE_18(0) cost, cost, NIL, NULL, SINCE_17(NIL) NIL));
+  add_path(output,
+           (Path*)create_foreign_upper_path(root, output, output->reltarget, 1, SINCE_18(0) cost,
+                                            cost, NIL, NULL, SINCE_17(NIL) NIL));
 }
 
 /* A plan is copied and sent to workers, so all of it goes into lists. */

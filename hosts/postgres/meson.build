@@ -31,6 +31,8 @@ keyseat_fdw = shared_module(
     'join_plan.c',
     'join_side.c',
     'module.c',
+    'names.c',
+    'nested.c',
     'options.c',
     'reader.c',
     'scan_node.c',

@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 #include "utils/rel.h"
 
+#include "hosts/postgres/names.h"
 #include "hosts/postgres/operators.h"
 #include "hosts/postgres/settings.h"
 
@@ -77,7 +78,7 @@ Reader* reader_create(Session* session, Relation table, const List* attributes,
     column->position = positions == NIL ? number - 1 : list_nth_int(positions, i);
     column->table_name = reader->table_name;
     column->sql_name = pstrdup(NameStr(attribute->attname));
-    column->file_name = column->alias = options_column_name(table, number);
+    column->declared_name = column->file_name = column->alias = options_column_name(table, number);
     column->field = add_name(reader->field_names, &reader->n_fields, column->file_name);
     column->type = attribute->atttypid;
     column->typmod = attribute->atttypmod;
@@ -129,7 +130,7 @@ static void init_converter(Reader* reader, ReaderColumn* column) {
             errmsg("column \"%s\" of foreign table \"%s\" is %s in the file, which keyseat_fdw "
                    "cannot read",
                    column->sql_name, reader->table_name, stored_name),
-            errhint("Lists, maps and structs have no SQL type. The other columns can be read."));
+            errhint("The other columns can be read."));
   }
   ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
           errmsg("column \"%s\" of foreign table \"%s\" is %s in the file, which cannot be read as "
@@ -137,6 +138,19 @@ static void init_converter(Reader* reader, ReaderColumn* column) {
                  column->sql_name, reader->table_name, stored_name, format_type_be(column->type)),
           errhint("Declare it as %s.",
                   format_type_with_typemod(converter->format.type, converter->format.typmod)));
+}
+
+static void find_columns(Reader* reader) {
+  MemoryContext caller = MemoryContextSwitchTo(reader->session->memory);
+  reader->n_fields = 0;
+  ListCell* cell;
+  foreach (cell, reader->columns) {
+    ReaderColumn* column = lfirst(cell);
+    const char* name = name_in_files(reader->file, column->declared_name, reader->table_name);
+    if (strcmp(name, column->file_name) != 0) column->file_name = pstrdup(name);
+    column->field = add_name(reader->field_names, &reader->n_fields, column->file_name);
+  }
+  MemoryContextSwitchTo(caller);
 }
 
 void reader_open(Reader* reader) {
@@ -151,6 +165,7 @@ void reader_open(Reader* reader) {
   ++n_open_readers;
   SESSION_CALL(session, kst_parquet_open_paths, settings_registry(), &session->context,
                &reader->options.path, 1, &reader->file);
+  find_columns(reader);
   const kst_parquet_options options = options_of(reader, NULL);
   SESSION_CALL(session, kst_parquet_signature, reader->file, &options, &reader->signature);
   ListCell* cell;
@@ -240,20 +255,6 @@ static void name_column_in_error(void* state) {
   errcontext("column \"%s\" of foreign table \"%s\"", column->sql_name, column->table_name);
 }
 
-pg_attribute_noreturn() static void report_out_of_range(const ValueFormat* format) {
-  if (format->type == TEXTOID || format->type == JSONOID) {
-    ereport(ERROR, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
-            errmsg("a value in the file has a zero byte, is not UTF-8 or is longer than 1 GB"),
-            errhint("A column that is declared as bytea takes any bytes."));
-  }
-  const bool is_temporal =
-      format->stored->id >= KST_TYPE_DATE && format->stored->id <= KST_TYPE_DURATION;
-  ereport(ERROR,
-          errcode(is_temporal ? ERRCODE_DATETIME_VALUE_OUT_OF_RANGE
-                              : ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
-          errmsg("a value in the file is out of range for type %s", format_type_be(format->type)));
-}
-
 void fill_slot(const List* columns, const kst_batch* batch, uint32 row, TupleTableSlot* slot) {
   ErrorContextCallback context = {error_context_stack, name_column_in_error, NULL};
   ListCell* cell;
@@ -263,7 +264,7 @@ void fill_slot(const List* columns, const kst_batch* batch, uint32 row, TupleTab
     error_context_stack = &context;
     if (!converter_read(&column->converter, &batch->columns[column->field], row,
                         &slot->tts_values[column->position], &slot->tts_isnull[column->position])) {
-      report_out_of_range(&column->converter.format);
+      value_report_unfit(&column->converter.format);
     }
   }
   error_context_stack = context.previous;

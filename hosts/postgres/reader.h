@@ -20,8 +20,9 @@ typedef struct ReaderColumn {
   int field;    /* in the batches; two columns may share one */
   const char* table_name;
   const char* sql_name;
-  const char* file_name;
-  const char* alias; /* its name in a join */
+  const char* declared_name;
+  const char* file_name; /* opening sets this and `field` again, as the files' case may differ */
+  const char* alias;     /* its name in a join */
   Oid type;
   int32 typmod;
   Converter converter; /* while the reader is open */

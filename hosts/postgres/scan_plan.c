@@ -48,8 +48,8 @@ static Bitmapset* selected_columns(const PlannerInfo* root, Index relid) {
   Bitmapset* selected = NULL;
   for (int i = 0; i < link->num_child_cols; ++i) {
     const int in_parent = link->parent_colnos[i];
-    if (in_parent != 0 && (bms_is_member(WHOLE_ROW, of_parent) ||
-                           bms_is_member(WHOLE_ROW + in_parent, of_parent))) {
+    if (in_parent != 0 &&
+        (bms_is_member(WHOLE_ROW, of_parent) || bms_is_member(WHOLE_ROW + in_parent, of_parent))) {
       selected = bms_add_member(selected, WHOLE_ROW + i + 1);
     }
   }
@@ -90,8 +90,7 @@ void scan_estimate(PlannerInfo* root, RelOptInfo* rel, Oid table) {
 
   List* conditions = extract_actual_clauses(rel->baserestrictinfo, false);
   Relation relation = table_open(table, NoLock);
-  info->attributes =
-      needed_attributes(root, rel, relation, conditions);
+  info->attributes = needed_attributes(root, rel, relation, conditions);
   /* The planner's own memory may outlive a failed subtransaction. */
   Session* session = session_open(CurTransactionContext);
   Reader* reader = reader_create(session, relation, info->attributes, NIL);

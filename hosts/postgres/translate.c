@@ -24,7 +24,7 @@ static ColumnTest* new_column_test(Reader* reader, void* operand, kst_operator o
   const ReaderColumn* column = reader_column_of(reader, operand);
   if (column == NULL) return NULL;
   ColumnTest* test = palloc(sizeof *test);
-  *test = (ColumnTest){.reader = reader, .column = column, .name = column->file_name, .op = op};
+  *test = (ColumnTest){.reader = reader, .column = column, .op = op};
   return test;
 }
 
@@ -164,7 +164,8 @@ kst_expr* column_expression(Session* session, const char* name) {
 /* Applies an operator to the test's column, and then to `others`. */
 static kst_expr* on_column(const ColumnTest* test, kst_operator op, List* others) {
   Session* session = test->reader->session;
-  return apply(session, op, lcons(column_expression(session, test->name), others));
+  const char* name = test->name != NULL ? test->name : test->column->file_name;
+  return apply(session, op, lcons(column_expression(session, name), others));
 }
 
 /* Halves keep the tree shallow. Dropping an operand of "and" only keeps more rows. */

@@ -17,7 +17,7 @@ kst_expr* bool_expression(Session* session, bool value);
 typedef struct ColumnTest {
   Reader* reader;
   const ReaderColumn* column;
-  const char* name; /* of the column, in the translation */
+  const char* name; /* of the column, in the translation; NULL for its name in the file */
   kst_operator op;
   bool is_negated; /* NOT LIKE */
   Node* value;     /* it names no column; NULL if the operator takes none */

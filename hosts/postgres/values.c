@@ -12,6 +12,8 @@
 #include "utils/timestamp.h"
 #include "utils/uuid.h"
 
+#include "hosts/postgres/nested.h"
+
 #define DAYS_FROM_1970_TO_2000 ((int64)(POSTGRES_EPOCH_JDATE - UNIX_EPOCH_JDATE))
 
 enum { MAX_LIMBS = 8, MAX_DIGITS = 81, UINT64_DIGITS = 20, VIEW_BYTES = 16, VIEW_INLINE = 12 };
@@ -299,12 +301,13 @@ bool value_format_of(const kst_type* column, Oid wanted, ValueFormat* format) {
     case KST_TYPE_DURATION:
       return choose(format, read_duration, INTERVALOID);
     default:
+      if (is_nested(type)) return nested_format_of(format);
       return type->id >= KST_TYPE_FIXED_BINARY && type->id <= KST_TYPE_UTF8_VIEW &&
              choose_bytes(format, column->extension_name, wanted);
   }
 }
 
-const kst_column* value_locate(const ValueFormat* format, const kst_column* column, uint32 row,
+const kst_column* value_locate(const ValueFormat* format, const kst_column* column, int64 row,
                                int64* index) {
   *index = column->offset + row;
   if (format->read == NULL || !is_valid_element(column, *index)) return NULL;
@@ -312,4 +315,18 @@ const kst_column* value_locate(const ValueFormat* format, const kst_column* colu
   const kst_column* entries = column->children;
   *index = entries->offset + load_integer(format->codes, column, *index);
   return is_valid_element(entries, *index) ? entries : NULL;
+}
+
+void value_report_unfit(const ValueFormat* format) {
+  if (format->type == TEXTOID || format->type == JSONOID) {
+    ereport(ERROR, errcode(ERRCODE_CHARACTER_NOT_IN_REPERTOIRE),
+            errmsg("a value in the file has a zero byte, is not UTF-8 or is longer than 1 GB"),
+            errhint("A text column that is declared as bytea takes any bytes."));
+  }
+  const bool is_temporal =
+      format->stored->id >= KST_TYPE_DATE && format->stored->id <= KST_TYPE_DURATION;
+  ereport(ERROR,
+          errcode(is_temporal ? ERRCODE_DATETIME_VALUE_OUT_OF_RANGE
+                              : ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE),
+          errmsg("a value in the file is out of range for type %s", format_type_be(format->type)));
 }

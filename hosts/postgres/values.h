@@ -4,12 +4,14 @@
 
 #include "postgres.h"
 
+#include "hosts/postgres/compat.h"
 #include "keyseat/keyseat.h"
 
 /* The server's own unit. Nanoseconds would end in the year 2262, and could not be join keys. */
 #define INT96_UNIT "us"
 
 typedef struct ValueFormat ValueFormat;
+typedef struct NestedField NestedField;
 
 /* Reads element `index`, with the column's offset already added, into the current memory context.
  * Returns false if the SQL type cannot hold it. */
@@ -23,16 +25,21 @@ struct ValueFormat {
   ReadValue read;
   Oid type; /* of what `read` gives */
   int32 typmod;
+  NestedField* fields; /* a struct's, a list's element, or a map's key and value */
 };
 
 /* Chooses the SQL type of a column; false if it has none. `wanted` settles a choice that the file
- * leaves open, such as whether bytes are text, and may be InvalidOid. `column` is kept. */
+ * leaves open, such as whether bytes are text, and may be InvalidOid. It keeps `column`, and
+ * allocates in the current memory context. */
 bool value_format_of(const kst_type* column, Oid wanted, ValueFormat* format);
 
 /* The column and element that hold a row's value, which for a dictionary are its entry's. Returns
  * NULL for a null. */
-const kst_column* value_locate(const ValueFormat* format, const kst_column* column, uint32 row,
+const kst_column* value_locate(const ValueFormat* format, const kst_column* column, int64 row,
                                int64* index);
+
+/* Reports the error for a value that the format's `read` refused. */
+pg_attribute_noreturn() extern void value_report_unfit(const ValueFormat* format);
 
 static inline bool is_text(const kst_type* type) {
   return type->id >= KST_TYPE_UTF8 && type->id <= KST_TYPE_UTF8_VIEW;

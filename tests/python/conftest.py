@@ -51,6 +51,8 @@ def postgres_server(build_folder):
         pytest.skip("the build was set up without -Dpostgres=enabled")
     settings = {"jit": "off", "autovacuum": "off", "timezone": "UTC"}
     with importlib.import_module("throwaway").running(build_folder, settings) as server:
+        with server.connect() as connection:
+            importlib.import_module("postgres_support").add_collations(connection)
         yield server
         before, crash, _ = server.log.read_text(errors="replace").partition("terminated by signal")
         if crash:

@@ -37,6 +37,11 @@ class Database:
         ((value,),) = self.run(query, parameters)
         return value
 
+    def force_parallel(self):
+        """Has a worker run each query that one may run."""
+        is_15 = self.connection.info.server_version < 160000
+        self.run(f"SET {'force_parallel_mode' if is_15 else 'debug_parallel_query'} = on")
+
     def write(self, name, columns, **options):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -99,6 +104,22 @@ class Database:
             self.run("SET search_path = files, public")
         assert (actual - expected, expected - actual) == (Counter(), Counter()), query
         return actual.total()
+
+
+def add_collations(connection):
+    """Adds `caseless`, which is not deterministic. A server without ICU gets stand-ins for it and
+    for "en-x-icu", which the wrapper must treat alike, although they compare bytes."""
+    if connection.execute("SELECT FROM pg_collation WHERE collname = 'en-x-icu'").rowcount:
+        connection.execute(
+            "CREATE COLLATION caseless "
+            "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
+        )
+        return
+    connection.execute(
+        """CREATE COLLATION "en-x-icu" (locale = 'C.UTF-8');
+           CREATE COLLATION caseless (locale = 'C.UTF-8');
+           UPDATE pg_collation SET collisdeterministic = false WHERE collname = 'caseless'"""
+    )
 
 
 @contextlib.contextmanager

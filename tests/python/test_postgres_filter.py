@@ -111,12 +111,7 @@ def load(db, chosen):
     definition = ", ".join(f"c{i} {COLUMNS[i][1]}" for i in chosen)
     options = {"row_group_size": 20, "max_rows_per_page": 5, "write_page_index": True}
     db.foreign("t", f"k int, {definition}", columns, **options)
-    db.run(
-        """CREATE COLLATION IF NOT EXISTS public.caseless
-             (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-           SET timezone = 'America/New_York';
-           CREATE TABLE heap.t AS TABLE t"""
-    )
+    db.run("SET timezone = 'America/New_York'; CREATE TABLE heap.t AS TABLE t")
 
 
 def forms_of(rng, column):

@@ -189,10 +189,6 @@ KEYS = [
     ids=[f"{case[0].type} as {case[1]}, {case[2].type} as {case[3]}" for case in KEYS],
 )
 def test_pushes_down_only_the_servers_equality(db, left, left_type, right, right_type, is_pushed):
-    db.run(
-        "CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2', "
-        "deterministic = false)"
-    )
     for name, values, declared in (("a", left, left_type), ("b", right, right_type)):
         columns = {"k": pa.concat_arrays([values] * 10), "one": [1] * len(values) * 10}
         db.foreign(name, f"k {declared}, one int", columns)

@@ -101,10 +101,6 @@ GROUPS_READ = {
 
 
 def test_skips_the_row_groups_that_cannot_match_and_no_others(ordered):
-    ordered.run(
-        "CREATE COLLATION IF NOT EXISTS public.caseless "
-        "(provider = icu, locale = 'und-u-ks-level2', deterministic = false)"
-    )
     for condition, expected in GROUPS_READ.items():
         query = f"SELECT * FROM t WHERE {condition}"
         ordered.compare(query)
@@ -328,7 +324,7 @@ def test_more_partitions_than_descriptors(db):
 
 
 def test_a_parallel_worker_can_scan_and_join(ordered):
-    ordered.run("SET force_parallel_mode = on")
+    ordered.force_parallel()
     query = "SELECT a.s, b.n FROM t a JOIN t b ON a.i = b.n WHERE a.i < 500"
     assert ordered.nodes(query)[0]["Node Type"] == "Gather"
     assert ordered.pushed_joins(query) == ["Inner"]
@@ -348,9 +344,9 @@ def parallel(db):
             CREATE TYPE span AS RANGE (subtype = leaders);
             CREATE TYPE mood AS ENUM ('glad');
             CREATE FUNCTION to_money(bool) RETURNS money RETURN in_leader()::int::money;
-            CREATE CAST (bool AS money) WITH FUNCTION to_money AS ASSIGNMENT;
-            SET force_parallel_mode = on"""
+            CREATE CAST (bool AS money) WITH FUNCTION to_money AS ASSIGNMENT"""
     )
+    db.force_parallel()
     return db
 
 
@@ -436,13 +432,3 @@ def test_import_keeps_names_as_text(db):
     assert cursor.fetchall() == [(0, 1, 2, 3, 4, 5)]
     expected = [odd, "column", "ctid_2", "Select", "é" * 31, "é" * 30 + "_2"]
     assert [column.name for column in cursor.description] == expected
-
-
-def test_import_refuses_or_skips_nested_columns(db):
-    db.write("t.parquet", {"nested": [{"x": 1}], "i": [1]})
-    with pytest.raises(errors.FeatureNotSupported, match=r'(?s)"nested".*skip_unsupported'):
-        db.import_folder()
-    with pytest.raises(errors.FdwInvalidOptionName, match='"skip"'):
-        db.import_folder(options=", skip 'true'")
-    db.import_folder(options=", skip_unsupported 'true'")
-    assert db.run("TABLE t") == [(1,)]

@@ -171,7 +171,7 @@ def test_a_column_that_cannot_be_read_is_an_error_only_when_it_is_used(db):
     columns = {"ok": [1], "list": [[1]], "day": [dt.date.min]}
     db.foreign("t", "ok int, list int[], day int, absent int", columns)
     assert db.run("SELECT ok FROM t") == [(1,)]
-    with pytest.raises(errors.FeatureNotSupported, match=r'"list" .* is list<.*cannot read'):
+    with pytest.raises(errors.DatatypeMismatch, match=r'(?s)"list" .* is list<.*as jsonb'):
         db.run("SELECT list FROM t")
     with pytest.raises(
         errors.DatatypeMismatch, match=r"(?s)date32.*as integer.*Declare it as date"
