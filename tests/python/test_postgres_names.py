@@ -28,7 +28,7 @@ def test_an_exact_name_wins_and_two_others_are_ambiguous(db):
     definition = 'ab int, "AB" int, "aB" int, cd int'
     db.foreign("t", definition, {"AB": [1], "ab": [2], "CD": [3], "Cd": [4]})
     assert db.run('SELECT ab, "AB" FROM t') == [(2, 1)]
-    with pytest.raises(errors.AmbiguousColumn, match='"aB" .* "t" could be "AB" or "ab"'):
+    with pytest.raises(errors.AmbiguousColumn, match=r'"aB" .* "t" could be "AB" or "ab"'):
         db.run('SELECT "aB" FROM t')
     with pytest.raises(errors.AmbiguousColumn, match=r'(?s)"CD" or "Cd".*column_name'):
         db.run("SELECT cd FROM t")
