@@ -28,6 +28,7 @@ SUPERUSER = "keyseat"
 PORT = 5432  # only a part of the socket's name
 LONGEST_TEMPORARY_PATH = 60  # a socket's whole path has at most 107 bytes
 PATIENCE_SECONDS = 120
+CONDA_PADDING = 64  # less than conda leaves after a path, and more than a linker does
 
 
 class ServerError(Exception):
@@ -126,6 +127,20 @@ class Server:
         """The copy of a folder that pg_config names, such as SHAREDIR."""
         return self.folder / "root" / self._system[name].relative_to("/")
 
+    def _copy_program(self) -> None:
+        """It would follow a link back to the system's folders."""
+        self.installed("BINDIR").mkdir(parents=True)
+        copy = Path(shutil.copy(self._system["BINDIR"] / "postgres", self.installed("BINDIR")))
+        # A conda server does not look relative to itself. Conda writes its folders into the
+        # program, padded with zeros, so the copy is moved in the same way.
+        program = copy.read_bytes()
+        for name in ("PKGLIBDIR", "SHAREDIR"):
+            moved = os.fsencode(self.installed(name)) + bytes(CONDA_PADDING)
+            program = program.replace(
+                os.fsencode(self._system[name]).ljust(len(moved), b"\0"), moved
+            )
+        copy.write_bytes(program)
+
     def _install(self) -> None:
         meson = [sys.executable, "-m", "mesonbuild.mesonmain"]
         options = ["--no-rebuild", "--tags=postgres", f"--destdir={self.folder / 'root'}"]
@@ -135,9 +150,7 @@ class Server:
         _link_missing(
             self._system["SHAREDIR"] / "extension", self.installed("SHAREDIR") / "extension"
         )
-        # It would follow a link back to the system's folders.
-        self.installed("BINDIR").mkdir(parents=True)
-        shutil.copy(self._system["BINDIR"] / "postgres", self.installed("BINDIR"))
+        self._copy_program()
 
         plugins = self.folder / "keyseat" / "keyseat-plugins"
         plugins.mkdir(parents=True)

@@ -331,8 +331,10 @@ def test_analyze_needs_the_privilege_even_for_the_databases_owner(guarded):
     guarded.connection.add_notice_handler(lambda notice: warnings.append(notice.message_primary))
     with guarded.connection.transaction(force_rollback=True):
         guarded.run("ALTER DATABASE postgres OWNER TO outsider; SET ROLE outsider")
-        guarded.run("ANALYZE lost, parent")
-        assert sum("needs the SELECT privilege" in warning for warning in warnings) == 2
+        for table in ("lost", "parent"):
+            warnings.clear()
+            guarded.run(f"ANALYZE {table}")
+            assert any("needs the SELECT privilege" in warning for warning in warnings)
         guarded.run("RESET ROLE; GRANT SELECT (i, j) ON lost TO outsider; SET ROLE outsider")
         with pytest.raises(errors.IoError, match="classified"):
             guarded.run("ANALYZE lost")
