@@ -16,8 +16,6 @@
 
 #include "hosts/postgres/operators.h"
 
-static int declared_scale(int32 typmod) { return (((typmod - VARHDRSZ) & 0x7FF) ^ 0x400) - 0x400; }
-
 static bool has_clock_precision(Oid type) {
   return type == TIMEOID || type == TIMESTAMPOID || type == TIMESTAMPTZOID;
 }

@@ -37,6 +37,10 @@ typedef struct Converter {
   bool is_parallel_safe;
 } Converter;
 
+static inline int declared_scale(int32 typmod) {
+  return (((typmod - VARHDRSZ) & 0x7FF) ^ 0x400) - 0x400;
+}
+
 typedef enum ConverterStatus { CONVERTER_OK, CONVERTER_NO_TYPE, CONVERTER_NO_CAST } ConverterStatus;
 
 /* Allocates in the current memory context, and keeps `column`. */

@@ -7,6 +7,7 @@
 #include "optimizer/clauses.h"
 #include "optimizer/optimizer.h"
 
+#include "hosts/postgres/exact.h"
 #include "hosts/postgres/translate.h"
 
 /* A node of the tree of ANDs and ORs. */
@@ -35,6 +36,10 @@ struct FilteredScan {
   bool is_exact;     /* the last translation needs no check by the server */
 };
 
+static Scope scope_of(const Reader* reader) {
+  return (Scope){.session = reader->session, .columns = reader->columns, .is_in_files = true};
+}
+
 static Condition* compile(Reader* reader, Node* source) {
   check_stack_depth();
   Condition* condition = palloc0(sizeof *condition);
@@ -46,7 +51,8 @@ static Condition* compile(Reader* reader, Node* source) {
       condition->parts = lappend(condition->parts, compile(reader, lfirst(cell)));
     }
   } else if (condition->is_repeatable) {
-    condition->test = column_test_of(reader, source);
+    const Scope scope = scope_of(reader);
+    condition->test = column_test_of(&scope, source);
   }
   return condition;
 }
@@ -109,7 +115,6 @@ static bool find_value(FilteredScan* scan, Condition* leaf, NullableDatum* value
   if (scan->root != NULL) {
     /* This cannot cause a new error: the server estimates the same value for the selectivity. */
     const Const* estimate = (Const*)estimate_expression_value(scan->root, expression);
-    if (!IsA(expression, Const)) scan->is_exact = false;
     if (IsA(estimate, Const)) *value = (NullableDatum){estimate->constvalue, estimate->constisnull};
     return IsA(estimate, Const);
   }
@@ -130,6 +135,12 @@ static kst_expr* translate(FilteredScan* scan, Condition* condition) {
         test->value != NULL && can_translate(test) && find_value(scan, condition, &value);
     return translate_test(test, has_value ? &value : NULL, &scan->is_exact);
   }
+  if (condition->parts == NIL) {
+    const Scope scope = scope_of(scan->reader);
+    kst_expr* whole = exact_condition(&scope, condition->source);
+    if (whole == NULL) scan->is_exact = false;
+    return whole;
+  }
   List* parts = NIL;
   ListCell* cell;
   foreach (cell, condition->parts) parts = lappend(parts, translate(scan, lfirst(cell)));
@@ -145,16 +156,22 @@ static kst_expr* translate_all(FilteredScan* scan) {
 
 /* ---- Passes. ---- */
 
-uint64 filtered_estimate_rows(Reader* reader, List* conditions, PlannerInfo* root, bool* is_exact) {
+uint64 filtered_estimate_rows(Reader* reader, List* conditions, PlannerInfo* root) {
   reader_open(reader);
   MemoryContext caller = MemoryContextSwitchTo(reader->open_memory);
   FilteredScan* scan = filtered_create(reader, conditions, NULL, NULL);
   scan->root = root;
-  const kst_expr* where = translate_all(scan);
-  *is_exact = scan->is_exact;
+  const uint64 n_rows = filtered_count_candidates(scan);
   MemoryContextSwitchTo(caller);
+  return n_rows;
+}
+
+uint64 filtered_count_candidates(FilteredScan* scan) {
+  Reader* reader = scan->reader;
+  reader_open(reader);
+  const kst_expr* where = translate_all(scan);
   if (where == NULL) return kst_parquet_row_count(reader->file);
-  const kst_batch groups = reader_candidates(reader, where);
+  const kst_batch groups = reader_candidates(reader, &reader->session->context, where);
   uint64 n_rows = 0;
   for (uint32 i = 0; i < groups.n_rows; ++i) {
     n_rows += load_signed(groups.columns[KST_STATISTIC_ROWS].values, 8, i);
@@ -171,8 +188,8 @@ static void start_next_groups(FilteredScan* scan) {
   const kst_expr* where = kst_parquet_row_count(reader->file) == 0 ? NULL : translate_all(scan);
   const uint64 first = scan->n_started;
   scan->n_started = scan->n_groups;
-  if (scan->awaits_value || reader->session->context.profile != NULL) {
-    const kst_batch groups = reader_candidates(reader, where);
+  if (scan->awaits_value || reader->session->is_profiled) {
+    const kst_batch groups = reader_candidates(reader, &reader->statistics_context, where);
     const uint64 most = scan->awaits_value ? Max(scan->n_read, 1) : scan->n_groups;
     uint64 count = 0;
     for (uint32 i = 0; i < groups.n_rows && count < most; ++i) {
@@ -213,17 +230,21 @@ void filtered_observe(FilteredScan* scan, TupleTableSlot* row) {
 }
 
 /* The part of a condition that is pushed down, or NULL. */
-static Node* pushed_part(const Condition* condition) {
+static Node* pushed_part(Reader* reader, const Condition* condition) {
   if (condition == NULL) return NULL;
   check_stack_depth();
-  if (condition->test != NULL) {
-    reader_open(condition->test->reader);
-    return can_translate(condition->test) ? condition->source : NULL;
+  if (condition->parts == NIL) {
+    reader_open(reader);
+    const Scope scope = scope_of(reader);
+    const bool is_pushed = condition->test != NULL
+                               ? can_translate(condition->test)
+                               : exact_condition(&scope, condition->source) != NULL;
+    return is_pushed ? condition->source : NULL;
   }
   List* parts = NIL;
   ListCell* cell;
   foreach (cell, condition->parts) {
-    Node* part = pushed_part(lfirst(cell));
+    Node* part = pushed_part(reader, lfirst(cell));
     if (part == NULL && is_orclause(condition->source)) return NULL;
     if (part != NULL) parts = lappend(parts, part);
   }
@@ -231,12 +252,12 @@ static Node* pushed_part(const Condition* condition) {
   return (Node*)(is_orclause(condition->source) ? make_orclause(parts) : make_ands_explicit(parts));
 }
 
-void filtered_explain(const FilteredScan* scan, const char* prefix, ExplainState* explain) {
+void filtered_explain(const FilteredScan* scan, ExplainState* explain) {
   if (explain->verbose) {
-    explain_conditions(psprintf("%sPushed Filter", prefix),
-                       make_ands_implicit((Expr*)pushed_part(scan->condition)), scan->node,
-                       explain);
+    explain_conditions("Pushed Filter",
+                       make_ands_implicit((Expr*)pushed_part(scan->reader, scan->condition)),
+                       scan->node, explain);
     reader_stop(scan->reader);
   }
-  reader_explain(scan->reader, prefix, explain);
+  reader_explain(scan->reader, explain);
 }

@@ -14,7 +14,7 @@
 #include "hosts/postgres/reader.h"
 
 /* Opens the reader, and counts the rows in the row groups that the planner cannot rule out. */
-uint64 filtered_estimate_rows(Reader* reader, List* conditions, PlannerInfo* root, bool* is_exact);
+uint64 filtered_estimate_rows(Reader* reader, List* conditions, PlannerInfo* root);
 
 typedef struct FilteredScan FilteredScan;
 
@@ -26,12 +26,14 @@ FilteredScan* filtered_create(Reader* reader, List* conditions, PlanState* node,
 /* Opens the reader and starts a pass, with the parameters' present values. Returns true if the
  * reader's scan is the whole pass, and has just the rows for which the conditions are true. */
 bool filtered_start(FilteredScan* scan);
+/* The rows in the row groups that a pass would read now. */
+uint64 filtered_count_candidates(FilteredScan* scan);
 /* Advances the reader to its next batch. Returns false at the end. */
 bool filtered_next(FilteredScan* scan);
 /* Call this with each row on which the conditions are about to be checked. */
 void filtered_observe(FilteredScan* scan, TupleTableSlot* row);
 
-/* Shows the reader, and with VERBOSE the conditions that are pushed, each label after `prefix`. */
-void filtered_explain(const FilteredScan* scan, const char* prefix, ExplainState* explain);
+/* Shows the reader, and with VERBOSE the conditions that are pushed. */
+void filtered_explain(const FilteredScan* scan, ExplainState* explain);
 
 #endif /* KEYSEAT_HOSTS_POSTGRES_FILTERED_SCAN_H_ */

@@ -1,39 +1,37 @@
-#include "hosts/postgres/join_plan.h"
+/* Plans a join as a step on those of its sides. The server's planner chooses the order. */
+#include "postgres.h"
 
-#include "access/stratnum.h"
-#include "access/table.h"
-#include "nodes/makefuncs.h"
+#include <math.h>
+
 #include "nodes/nodeFuncs.h"
-#include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
-#include "optimizer/planmain.h"
-#include "optimizer/tlist.h"
-#include "utils/fmgroids.h"
-#include "utils/lsyscache.h"
-#include "utils/memutils.h"
 
-#include "hosts/postgres/callbacks.h"
+#include "hosts/postgres/exact.h"
 #include "hosts/postgres/operators.h"
+#include "hosts/postgres/pushdown.h"
+#include "hosts/postgres/server_rows.h"
 #include "hosts/postgres/settings.h"
-#include "hosts/postgres/translate.h"
 
-/* Bytes per build row besides its columns: a hash entry, and a copy while entries are sorted. */
-enum { BUILD_BYTES_A_ROW = 32 };
-/* Decoding or probing one value in a batch, as a share of one call of an operator. */
-#define BATCH_DISCOUNT 0.25
+/* A probe of a table with more rows misses the cache. */
+enum { CACHED_ROWS = 100000 };
 
-/* The fdw_private of a join's RelOptInfo, and of the count over it. */
-typedef struct JoinInfo {
-  JoinPlan plan; /* without the sides' attributes and positions */
-  Index relids[N_SIDES];
-  List* outputs;       /* Vars, or Aggrefs */
-  List* result_filter; /* which the server checks on the node's rows */
-  Cost startup_cost;
-  Cost matching_cost; /* the whole, less returning the rows */
-} JoinInfo;
+typedef struct JoinWork {
+  PlannerInfo* root;
+  RelOptInfo* rel;
+  RelOptInfo* rels[N_SIDES];
+  SpecialJoinInfo* special;
+  const Pushdown* sides[N_SIDES];
+  List* columns;
+  Step step;
+  List* pending;   /* on pairs, which only an inner join can leave for later */
+  List* on_result; /* of an outer join */
+  /* The share of all pairs that have equal keys, and of the pairs or left rows that match. */
+  Selectivity key_share;
+  Selectivity match_share;
+} JoinWork;
 
-/* The planner's other join types make one side distinct first, and are not pushed down. */
+/* The planner's other join types mirror these, or make one side distinct first. */
 static bool kind_of(JoinType type, kst_join_kind* kind) {
   static const kst_join_kind kinds[] = {
       [JOIN_INNER] = KST_JOIN_INNER, [JOIN_LEFT] = KST_JOIN_LEFT, [JOIN_FULL] = KST_JOIN_FULL,
@@ -43,306 +41,273 @@ static bool kind_of(JoinType type, kst_join_kind* kind) {
   return true;
 }
 
-/* An inheritance parent has no TableInfo, and neither has a table that is known to be empty. */
-static bool is_plain_table(RelOptInfo* rel) {
-  return IS_SIMPLE_REL(rel) && rel->fdw_private != NULL && !IS_DUMMY_REL(rel) &&
-         bms_is_empty(rel->lateral_relids);
-}
-
-static KeyKind key_kind_in(RelOptInfo* const sides[N_SIDES], const Var* column) {
-  const RelOptInfo* rel = sides[(int)sides[LEFT_SIDE]->relid == column->varno ? 0 : 1];
-  return ((const TableInfo*)rel->fdw_private)->key_kinds[column->varattno];
-}
-
-/* Whether Keyseat's equality of the stored values is exactly this condition. */
-static bool is_key(RelOptInfo* const sides[N_SIDES], const Expr* condition) {
-  const OpExpr* call = (const OpExpr*)condition;
-  if (!IsA(call, OpExpr) || list_length(call->args) != 2) return false;
-  const Var* a = as_column(linitial(call->args));
-  const Var* b = as_column(lsecond(call->args));
-  if (a == NULL || b == NULL || a->varno == b->varno) return false;
-  const Oid family = ordering_family(a->vartype);
-  return key_kind_in(sides, a) != KEY_NONE && key_kind_in(sides, a) == key_kind_in(sides, b) &&
-         family == ordering_family(b->vartype) &&
-         get_op_opfamily_strategy(call->opno, family) == BTEqualStrategyNumber &&
-         equals_by_bytes(call->inputcollid);
-}
-
-/* Cheapest first and otherwise as written, which is the order that the server would use. */
-static List* in_order_of_cost(PlannerInfo* root, const List* clauses) {
-  List* sorted = NIL;
+/* The rows of the server's own plan for a relation. Each search of the joins may free its paths'
+ * rivals, but not the cheapest path of a finished relation. */
+static Pushdown* rows_of(const RelOptInfo* rel) {
+  Path* path = rel->cheapest_total_path;
+  if (path == NULL || path->param_info != NULL || !are_plain_columns(path->pathtarget->exprs))
+    return NULL;
+  Pushdown* rows = palloc(sizeof *rows);
+  const Cost cost =
+      path->total_cost +
+      (path->rows * (TUPLE_COST + (cpu_operator_cost * list_length(path->pathtarget->exprs))));
+  *rows = (Pushdown){.step = palloc(sizeof(Step)),
+                     .pending_share = 1,
+                     .rows = clamp_row_est(path->rows),
+                     .width = path->pathtarget->width,
+                     .startup_cost = cost,
+                     .cost = cost};
+  *rows->step =
+      (Step){.kind = STEP_ROWS, .columns = list_copy(path->pathtarget->exprs), .path = path};
   ListCell* cell;
-  foreach (cell, clauses) {
-    QualCost cost;
-    cost_qual_eval_node(&cost, lfirst(cell), root); /* which the clause also remembers */
-    int at = list_length(sorted);
-    while (at > 0 &&
-           list_nth_node(RestrictInfo, sorted, at - 1)->eval_cost.per_tuple > cost.per_tuple) {
-      --at;
-    }
-    sorted = list_insert_nth(sorted, at, lfirst(cell));
+  foreach (cell, rows->step->columns) {
+    const Var* column = lfirst(cell);
+    rows->columns =
+        lappend(rows->columns,
+                server_column(lfirst(cell), psprintf("%d.%d", column->varno, column->varattno)));
   }
-  foreach (cell, sorted) lfirst(cell) = lfirst_node(RestrictInfo, cell)->clause;
-  return sorted;
+  return rows;
 }
 
-/* In the order of fdw_exprs. */
-static List* conditions_of(const JoinPlan* plan) {
-  return list_make4(plan->keys, plan->predicate, plan->sides[LEFT_SIDE].filter,
-                    plan->sides[RIGHT_SIDE].filter);
+/* ---- Conditions. ---- */
+
+static bool is_on(const JoinWork* work, int side, const Var* column) {
+  return bms_is_member(column->varno, work->rels[side]->relids);
 }
 
-static List* columns_in_conditions(const JoinInfo* join) {
-  return pull_var_clause((Node*)lappend(conditions_of(&join->plan), join->result_filter),
-                         PVC_INCLUDE_PLACEHOLDERS);
+static bool is_key(const JoinWork* work, Node* condition) {
+  const Scope scope = {.columns = work->columns};
+  return is_exact_key(&scope, condition) &&
+         is_on(work, LEFT_SIDE, as_column(get_leftop(condition))) !=
+             is_on(work, LEFT_SIDE, as_column(get_rightop(condition)));
 }
 
-/* Not whole rows, system columns or expressions that an outer join must turn to null. */
-static bool are_plain_columns(const List* expressions) {
-  ListCell* cell;
-  foreach (cell, expressions) {
-    if (!IsA(lfirst(cell), Var) || as_column(lfirst(cell)) == NULL) return false;
-  }
-  return true;
-}
-
-static void sort_out_conditions(PlannerInfo* root, JoinInfo* join, const RelOptInfo* rel,
-                                RelOptInfo* const sides[N_SIDES], JoinType type,
-                                const List* clauses) {
+static bool sort_out_conditions(JoinWork* work, JoinType type, const List* clauses) {
   List* on_pairs = NIL;
   List* on_result = NIL;
   ListCell* cell;
   foreach (cell, clauses) {
     RestrictInfo* clause = lfirst_node(RestrictInfo, cell);
-    if (IS_OUTER_JOIN(type) && RINFO_IS_PUSHED_DOWN(clause, rel->relids)) {
+    if (!are_plain_columns(pull_var_clause((Node*)clause->clause, PVC_INCLUDE_PLACEHOLDERS)))
+      return false;
+    if (IS_OUTER_JOIN(type) && RINFO_IS_PUSHED_DOWN(clause, work->rel->relids)) {
       on_result = lappend(on_result, clause);
-    } else if (is_key(sides, clause->clause)) {
-      join->plan.keys = lappend(join->plan.keys, clause->clause);
+    } else if (is_key(work, (Node*)clause->clause)) {
+      work->step.keys = lappend(work->step.keys, clause->clause);
     } else {
       on_pairs = lappend(on_pairs, clause);
     }
   }
-  join->plan.predicate = in_order_of_cost(root, on_pairs);
-  join->result_filter = in_order_of_cost(root, on_result);
-  for (int i = 0; i < N_SIDES; ++i) {
-    join->relids[i] = sides[i]->relid;
-    join->plan.sides[i].table = ((const TableInfo*)sides[i]->fdw_private)->table;
-    join->plan.sides[i].filter = in_order_of_cost(root, sides[i]->baserestrictinfo);
-  }
+  if (work->step.keys == NIL) return false;
+  work->on_result = in_order_of_cost(work->root, on_result);
+  work->step.conditions =
+      split_exact(work->columns, false, in_order_of_cost(work->root, on_pairs), &work->pending);
+  /* In other kinds, the pairs that fail decide which rows are unmatched. */
+  return work->pending == NIL || work->step.join == KST_JOIN_INNER;
 }
 
-/* Leaves in the predicate what Keyseat can test exactly, and returns the rest. */
-static List* split_predicate(JoinPlan* plan, RelOptInfo* const sides[N_SIDES]) {
-  if (plan->predicate == NIL) return NIL;
-  Session* session = session_open(CurTransactionContext);
-  MemoryContext caller = MemoryContextSwitchTo(session->memory);
-  Reader* readers[N_SIDES];
-  for (int i = 0; i < N_SIDES; ++i) {
-    const TableInfo* info = sides[i]->fdw_private;
-    Relation table = table_open(info->table, NoLock);
-    readers[i] = reader_create(session, table, info->attributes, NIL);
-    readers[i]->relid = sides[i]->relid;
-    table_close(table, NoLock);
-  }
-  List* exact = NIL;
+/* A join above may take its key from a semi join's partner. The step has that column only if it is
+ * a key here too, and so equal to one of the left side. The nulls of a missing row must not be
+ * converted, if that could reject or replace them. */
+static bool has_output(const JoinWork* work, Var* column) {
+  const Scope scope = {.columns = work->columns};
+  const ReaderColumn* own = scope_find_declared(&scope, (Node*)column);
+  const int side = is_on(work, LEFT_SIDE, column) ? LEFT_SIDE : RIGHT_SIDE;
+  if (own == NULL) return false;
+  if (keeps_unmatched(work->step.join, 1 - side)) return keeps_nulls(&own->converter);
+  if (work->step.join != KST_JOIN_SEMI || side == LEFT_SIDE) return true;
   ListCell* cell;
-  foreach (cell, plan->predicate) {
-    if (translate_on_pairs(readers[LEFT_SIDE], readers[RIGHT_SIDE], lfirst(cell)) == NULL) continue;
-    exact = lappend(exact, lfirst(cell));
-  }
-  /* Together they may be past the limits of an expression. */
-  Node* all = (Node*)make_ands_explicit(exact);
-  if (translate_on_pairs(readers[LEFT_SIDE], readers[RIGHT_SIDE], all) == NULL) exact = NIL;
-  MemoryContextSwitchTo(caller);
-  List* rest = list_difference_ptr(plan->predicate, exact);
-  plan->predicate = list_copy(exact);
-  session_close(session);
-  return rest;
-}
-
-/* A join above may take its key from a semi join's partner. The node has that column only if it is
- * a key here too, and so equal to one of the left side. */
-static bool has_outputs(const JoinInfo* join) {
-  const List* keys = pull_var_clause((Node*)join->plan.keys, 0);
-  ListCell* cell;
-  foreach (cell, join->outputs) {
-    const Var* column = lfirst(cell);
-    const bool is_partner =
-        join->plan.kind == KST_JOIN_SEMI && column->varno == (int)join->relids[RIGHT_SIDE];
-    if (is_partner && !list_member(keys, column)) return false;
-  }
-  return true;
-}
-
-/* Rows that the server checks are held twice while their batches are made one table. */
-static double bytes_held(const JoinPlan* plan, RelOptInfo* const sides[N_SIDES], int build_side) {
-  double bytes = sides[build_side]->rows * BUILD_BYTES_A_ROW;
-  for (int i = 0; i < N_SIDES; ++i) {
-    const bool is_checked = !((const TableInfo*)sides[i]->fdw_private)->is_exact;
-    if (i == build_side || (is_checked && records_matches(plan->kind, build_side))) {
-      bytes += sides[i]->rows * sides[i]->reltarget->width * (is_checked ? 2 : 1);
-    }
-  }
-  return bytes;
-}
-
-/* Returns false if the build may not fit. The server's own join can spill. */
-static bool choose_build_side(JoinPlan* plan, RelOptInfo* const sides[N_SIDES]) {
-  /* Only then does a left row's first match end its search, however many rows have its key. */
-  const bool must_build_right = plan->predicate != NIL && is_semi_or_anti(plan->kind);
-  const bool left_is_smaller =
-      bytes_held(plan, sides, LEFT_SIDE) < bytes_held(plan, sides, RIGHT_SIDE);
-  plan->build_side = left_is_smaller && !must_build_right ? LEFT_SIDE : RIGHT_SIDE;
-  return sides[plan->build_side]->rows < KST_NO_ROW &&
-         bytes_held(plan, sides, plan->build_side) <= (double)settings_memory_limit();
-}
-
-static Cost cost_of_conditions(PlannerInfo* root, List* conditions, double n_rows) {
-  QualCost cost;
-  cost_qual_eval(&cost, conditions, root);
-  return cost.startup + (cost.per_tuple * n_rows);
-}
-
-static Cost cost_of_side(PlannerInfo* root, const JoinPlan* plan, const RelOptInfo* side) {
-  const TableInfo* info = side->fdw_private;
-  const double n_values =
-      (info->rows_read * list_length(info->attributes)) + (side->rows * list_length(plan->keys));
-  return random_page_cost + (n_values * cpu_operator_cost * BATCH_DISCOUNT) +
-         cost_of_conditions(root, side->baserestrictinfo, info->rows_read);
-}
-
-static bool locks_rows(const Query* query) {
-  const CmdType command = query->commandType;
-  return query->rowMarks != NIL || (command != CMD_SELECT && command != CMD_INSERT);
-}
-
-static bool any_query_locks_rows(Node* node, void* unused) {
-  if (node == NULL) return false;
-  if (!IsA(node, Query)) return expression_tree_walker(node, any_query_locks_rows, NULL);
-  return locks_rows((Query*)node) || query_tree_walker((Query*)node, any_query_locks_rows, NULL, 0);
-}
-
-/* When a locked row has been changed concurrently, the server runs the plan again for that row,
- * sub-selects included (EvalPlanQual). A join of ours cannot recheck one row, and older minor
- * releases do not run it even in a sub-select, but take its result to be empty. */
-static bool may_be_rechecked(const PlannerInfo* root) {
-  for (; root != NULL; root = root->parent_root) {
-    Query* query = root->parse;
-    /* Any query below a WITH clause may read its results. */
-    if (query->cteList != NIL ? any_query_locks_rows((Node*)query, NULL) : locks_rows(query)) {
-      return true;
-    }
+  foreach (cell, work->step.keys) {
+    const ReaderColumn* a = scope_find_declared(&scope, get_leftop(lfirst(cell)));
+    const ReaderColumn* b = scope_find_declared(&scope, get_rightop(lfirst(cell)));
+    if (a == own || b == own) return true;
   }
   return false;
 }
 
-void join_add_path(PlannerInfo* root, RelOptInfo* rel, RelOptInfo* left, RelOptInfo* right,
-                   JoinType type, JoinPathExtraData* extra) {
-  /* The planner offers each join both ways round, and one is enough. */
-  if (!settings_enable_join() || rel->fdw_private != NULL) return;
-  if (!is_plain_table(left) || !is_plain_table(right) || !bms_is_empty(rel->lateral_relids)) return;
-  /* Row security fixes the order of conditions. */
-  if (root->qual_security_level > 0 || may_be_rechecked(root)) return;
+static bool has_outputs(const JoinWork* work) {
+  if (!are_plain_columns(work->rel->reltarget->exprs)) return false;
+  const List* outputs =
+      pull_var_clause((Node*)list_make2(work->rel->reltarget->exprs, work->on_result), 0);
+  ListCell* cell;
+  foreach (cell, outputs) {
+    if (!has_output(work, lfirst(cell))) return false;
+  }
+  return true;
+}
 
-  RelOptInfo* const sides[N_SIDES] = {left, right};
-  JoinInfo* join = palloc0(sizeof *join);
-  JoinPlan* plan = &join->plan;
-  if (!kind_of(type, &plan->kind)) return;
-  join->outputs = list_copy(rel->reltarget->exprs);
-  sort_out_conditions(root, join, rel, sides, type, extra->restrictlist);
-  if (plan->keys == NIL || !are_plain_columns(join->outputs) ||
-      !are_plain_columns(columns_in_conditions(join)) || !has_outputs(join)) {
+/* ---- Estimates. ---- */
+
+static double rows_of_table(PlannerInfo* root, Node* column) {
+  return Max(find_base_rel(root, as_column(column)->varno)->tuples, 1);
+}
+
+/* The server takes the columns of a composite key to be independent, and so expects far too few
+ * pairs. But a table has no more distinct keys than rows. */
+static Selectivity share_with_equal_keys(const JoinWork* work) {
+  SpecialJoinInfo inner = *work->special;
+  inner.jointype = JOIN_INNER;
+  const Selectivity share =
+      clauselist_selectivity(work->root, work->step.keys, 0, JOIN_INNER, &inner);
+  if (list_length(work->step.keys) == 1) return share;
+  double most_keys[N_SIDES] = {1, 1};
+  Relids counted = NULL;
+  const List* columns = pull_var_clause((Node*)work->step.keys, 0);
+  ListCell* cell;
+  foreach (cell, columns) {
+    const Var* column = lfirst(cell);
+    if (bms_is_member(column->varno, counted)) continue;
+    counted = bms_add_member(counted, column->varno);
+    most_keys[is_on(work, LEFT_SIDE, column) ? LEFT_SIDE : RIGHT_SIDE] *=
+        rows_of_table(work->root, lfirst(cell));
+  }
+  return Max(share, 1 / Min(most_keys[LEFT_SIDE], most_keys[RIGHT_SIDE]));
+}
+
+static void estimate_shares(JoinWork* work, JoinType type) {
+  work->key_share = share_with_equal_keys(work);
+  const bool is_by_row = is_semi_or_anti(work->step.join);
+  List* conditions =
+      is_by_row ? list_concat_copy(work->step.keys, work->step.conditions) : work->step.conditions;
+  work->match_share = (is_by_row ? 1 : work->key_share) *
+                      clauselist_selectivity(work->root, conditions, 0, type, work->special);
+}
+
+static double rows_joined(const JoinWork* work, double left, double right) {
+  const kst_join_kind kind = work->step.join;
+  /* The server may expect every row to have a match, and would then build on almost no rows. */
+  if (kind == KST_JOIN_ANTI) return clamp_row_est(left * Max(1 - work->match_share, 0.1));
+  if (kind == KST_JOIN_SEMI) return clamp_row_est(left * work->match_share);
+  double rows = left * right * work->match_share;
+  if (keeps_unmatched(kind, LEFT_SIDE)) rows = Max(rows, left);
+  if (keeps_unmatched(kind, RIGHT_SIDE)) rows = Max(rows, right);
+  return clamp_row_est(rows);
+}
+
+/* A side's pending conditions can wait if each row of the result has one of its rows as it is. */
+static bool can_wait(const JoinWork* work, int side) {
+  const kst_join_kind kind = work->step.join;
+  const Pushdown* own = work->sides[side];
+  if (own->is_volatile || keeps_unmatched(kind, 1 - side) ||
+      (is_semi_or_anti(kind) && side == RIGHT_SIDE))
+    return false;
+  const double rows =
+      rows_joined(work, work->sides[LEFT_SIDE]->rows, work->sides[RIGHT_SIDE]->rows);
+  return rows < own->rows || own->has_keys;
+}
+
+/* NULL if the join cannot build that side. */
+static Pushdown* join_building(const JoinWork* work, int build_side) {
+  const Pushdown* built = work->sides[build_side];
+  const Pushdown* probe = work->sides[1 - build_side];
+  const kst_join_kind kind = work->step.join;
+  const double n_passes = ceil(built->rows * (built->width + BUILD_BYTES_A_ROW) /
+                               ((double)settings_memory_limit() / 2));
+  /* Each pass reads both sides again. */
+  if (probe->step->kind == STEP_ROWS ||
+      (n_passes > 1 && (built->is_volatile || probe->is_volatile)))
+    return NULL;
+
+  Pushdown* join = palloc(sizeof *join);
+  *join = (Pushdown){.step = palloc(sizeof(Step)),
+                     .columns = work->columns,
+                     .pending_share = 1,
+                     .width = work->rel->reltarget->width,
+                     .can_look_up = true};
+  *join->step = work->step;
+  join->step->build_side = build_side;
+  for (int side = 0; side < N_SIDES; ++side) {
+    const Pushdown* own = work->sides[side];
+    const bool keeps_keys =
+        !keeps_unmatched(kind, 1 - side) && !(is_semi_or_anti(kind) && side == RIGHT_SIDE);
+    join->step->inputs = lappend(join->step->inputs, own->step);
+    join->pending = list_concat(join->pending, own->pending);
+    join->pending_share *= own->pending_share;
+    join->has_keys |= own->has_keys;
+    join->can_look_up &= own->can_look_up && (keeps_keys || !own->has_keys);
+    join->is_volatile |= own->is_volatile;
+  }
+  join->rows = rows_joined(work, work->sides[LEFT_SIDE]->rows, work->sides[RIGHT_SIDE]->rows);
+
+  const int n_keys = list_length(work->step.keys);
+  const double n_pairs = built->rows * probe->rows * work->key_share;
+  const double hit_share = Min(n_pairs / probe->rows, 1);
+  /* With the right side built, a left row's first match ends its search. */
+  const double n_tested =
+      is_semi_or_anti(kind) && build_side == RIGHT_SIDE ? Min(n_pairs, 2 * probe->rows) : n_pairs;
+  const Cost building = built->rows * ((n_keys * INSERT_COST) + (built->width / 8.0 * COPY_COST));
+  const Cost probing =
+      probe->rows * n_keys * PROBE_COST * (built->rows > CACHED_ROWS ? 1 + (2 * hit_share) : 1);
+  const Cost testing =
+      n_tested * list_length(work->step.conditions) * (PROBE_COST + (2 * COPY_COST));
+  const Cost copying = join->rows * list_length(work->rel->reltarget->exprs) * COPY_COST;
+  const Cost skipped = keeps_unmatched(kind, 1 - build_side) || hit_share > 0.5
+                           ? 0
+                           : probe->skippable_cost * (1 - (2 * hit_share));
+  join->skippable_cost =
+      keeps_unmatched(kind, build_side) || (is_semi_or_anti(kind) && build_side == LEFT_SIDE)
+          ? 0
+          : probe->skippable_cost - skipped;
+  join->startup_cost = built->cost + building + probe->startup_cost;
+  join->cost =
+      (n_passes * (built->cost + probe->cost - skipped)) + building + probing + testing + copying;
+  return join;
+}
+
+static Pushdown* add_conditions(const JoinWork* work, Pushdown* join) {
+  PlannerInfo* root = work->root;
+  List* pending = list_copy(work->pending);
+  List* exact = split_exact(work->columns, false, work->on_result, &pending);
+  if (exact != NIL) {
+    join = pushdown_add_step(join, STEP_FILTER);
+    join->step->conditions = exact;
+    join->cost += join->rows * list_length(exact) * COPY_COST;
+    join->rows = clamp_row_est(join->rows *
+                               clauselist_selectivity(root, exact, 0, JOIN_INNER, work->special));
+  }
+  join->pending = list_concat(join->pending, pending);
+  join->pending_share *=
+      Max(clauselist_selectivity(root, pending, 0, JOIN_INNER, work->special), 1 / join->rows);
+  join->is_volatile |= contain_volatile_functions((Node*)pending);
+  return join;
+}
+
+void plan_join(PlannerInfo* root, RelOptInfo* rel, RelOptInfo* left, RelOptInfo* right,
+               JoinType type, JoinPathExtraData* extra) {
+  JoinWork work = {.root = root,
+                   .rel = rel,
+                   .rels = {left, right},
+                   .special = extra->sjinfo,
+                   .step.kind = STEP_JOIN};
+  /* The planner offers each join both ways round, and one is enough. */
+  const bool is_mirror = type == JOIN_RIGHT ||
+                         (!IS_OUTER_JOIN(type) && type != JOIN_SEMI &&
+                          bms_next_member(left->relids, -1) > bms_next_member(right->relids, -1));
+  if (is_mirror || !settings_enable_join() || !kind_of(type, &work.step.join) ||
+      !bms_is_empty(rel->lateral_relids) || has_gating_clause(extra->restrictlist) ||
+      !may_push_down(root)) {
     return;
   }
-  /* In other kinds, the pairs that fail decide which rows are unmatched. */
-  List* rest = split_predicate(plan, sides);
-  if ((rest != NIL && plan->kind != KST_JOIN_INNER) || !choose_build_side(plan, sides)) return;
-  join->result_filter = list_concat(rest, join->result_filter);
-
-  join->startup_cost = cost_of_side(root, plan, sides[plan->build_side]);
-  join->matching_cost = join->startup_cost + cost_of_side(root, plan, sides[1 - plan->build_side]) +
-                        cost_of_conditions(root, plan->predicate, rel->rows) +
-                        cost_of_conditions(root, join->result_filter, rel->rows);
-  const Cost total = join->matching_cost + (rel->rows * cpu_tuple_cost);
-  rel->fdw_private = join;
-  add_path(rel, (Path*)create_foreign_join_path(root, rel, NULL, rel->rows,
-                                                SINCE_18(0) join->startup_cost, total, NIL, NULL,
-                                                NULL, SINCE_17(NIL) NIL));
-}
-
-static bool is_count_of_rows(const Node* expression) {
-  const Aggref* call = (const Aggref*)expression;
-  return IsA(call, Aggref) && call->aggfnoid == F_COUNT_ && call->aggfilter == NULL;
-}
-
-/* count(*) of a whole join needs no row to be returned, and mostly none to be written. */
-void join_add_count_path(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input,
-                         RelOptInfo* output, void* extra) {
-  if (stage != UPPERREL_GROUP_AGG || input->reloptkind != RELOPT_JOINREL) return;
-  const JoinInfo* join = input->fdw_private;
-  const Query* query = root->parse;
-  if (join == NULL || IS_DUMMY_REL(input) || join->result_filter != NIL) return;
-  if (query->groupClause != NIL || query->groupingSets != NIL || root->hasHavingQual) return;
-  List* calls = pull_var_clause((Node*)output->reltarget->exprs,
-                                PVC_INCLUDE_AGGREGATES | PVC_INCLUDE_PLACEHOLDERS);
-  ListCell* cell;
-  foreach (cell, calls) {
-    if (!is_count_of_rows(lfirst(cell))) return;
+  for (int side = 0; side < N_SIDES; ++side) work.sides[side] = pushdown_of(root, work.rels[side]);
+  if (work.sides[LEFT_SIDE] == NULL && work.sides[RIGHT_SIDE] == NULL) return;
+  for (int side = 0; side < N_SIDES; ++side) {
+    if (work.sides[side] == NULL) work.sides[side] = rows_of(work.rels[side]);
+    if (work.sides[side] == NULL) return;
+    work.columns = list_concat(work.columns, work.sides[side]->columns);
+  }
+  if (!sort_out_conditions(&work, type, extra->restrictlist) || !has_outputs(&work)) return;
+  estimate_shares(&work, type);
+  const bool waits[N_SIDES] = {can_wait(&work, LEFT_SIDE), can_wait(&work, RIGHT_SIDE)};
+  for (int side = 0; side < N_SIDES; ++side) {
+    if (!waits[side]) work.sides[side] = pushdown_check_pending(root, work.sides[side]);
   }
 
-  JoinInfo* count = palloc(sizeof *count);
-  *count = *join;
-  count->plan.counts = true;
-  count->outputs = calls;
-  output->fdw_private = count;
-  const Cost cost = join->matching_cost + cpu_tuple_cost;
-  add_path(output,
-           (Path*)create_foreign_upper_path(root, output, output->reltarget, 1, SINCE_18(0) cost,
-                                            cost, NIL, NULL, SINCE_17(NIL) NIL));
-}
-
-/* A plan is copied and sent to workers, so all of it goes into lists. */
-static List* pack_side(const JoinInfo* join, int side, const List* scan_targets) {
-  List* attributes = NIL;
-  List* positions = NIL;
-  ListCell* cell;
-  foreach (cell, scan_targets) {
-    const Var* column = (Var*)lfirst_node(TargetEntry, cell)->expr;
-    if (!IsA(column, Var) || column->varno != (int)join->relids[side]) continue;
-    attributes = lappend_int(attributes, column->varattno);
-    positions = lappend_int(positions, foreach_current_index(cell));
-  }
-  return list_make3(list_make1_oid(join->plan.sides[side].table), attributes, positions);
-}
-
-ForeignScan* join_make_plan(RelOptInfo* rel, List* targets) {
-  const JoinInfo* join = rel->fdw_private;
-  const JoinPlan* plan = &join->plan;
-  List* scan_targets = add_to_flat_tlist(NIL, join->outputs);
-  scan_targets = add_to_flat_tlist(scan_targets, pull_var_clause((Node*)join->result_filter, 0));
-  List* numbers =
-      list_make4_int(plan->kind, plan->build_side, plan->counts, list_length(scan_targets));
-  scan_targets = add_to_flat_tlist(scan_targets, columns_in_conditions(join));
-  List* packed = list_make3(pack_side(join, LEFT_SIDE, scan_targets),
-                            pack_side(join, RIGHT_SIDE, scan_targets), numbers);
-  return make_foreignscan(targets, join->result_filter, 0, conditions_of(plan), packed,
-                          scan_targets, NIL, NULL);
-}
-
-JoinPlan join_plan_of(const ForeignScan* plan) {
-  const List* numbers = lthird(plan->fdw_private);
-  JoinPlan join = {.kind = list_nth_int(numbers, 0),
-                   .build_side = list_nth_int(numbers, 1),
-                   .counts = list_nth_int(numbers, 2),
-                   .n_outputs = list_nth_int(numbers, 3),
-                   .keys = linitial(plan->fdw_exprs),
-                   .predicate = lsecond(plan->fdw_exprs)};
-  for (int i = 0; i < N_SIDES; ++i) {
-    const List* side = list_nth(plan->fdw_private, i);
-    join.sides[i] = (JoinSidePlan){.table = linitial_oid(linitial(side)),
-                                   .attributes = lsecond(side),
-                                   .positions = lthird(side),
-                                   .filter = list_nth(plan->fdw_exprs, 2 + i)};
-  }
-  return join;
+  Pushdown* best = join_building(&work, RIGHT_SIDE);
+  Pushdown* other = join_building(&work, LEFT_SIDE);
+  if (best == NULL || (other != NULL && other->cost < best->cost)) best = other;
+  if (best == NULL) return;
+  best = add_conditions(&work, best);
+  pushdown_offer(rel, best);
+  add_path(rel,
+           &pushdown_path(root, rel, best, rel->reltarget, rel->reltarget->exprs, rel->rows)->path);
 }

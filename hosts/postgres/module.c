@@ -1,43 +1,41 @@
-/* keyseat_fdw's entry points. A plan node is either the scan of one table or the join of two. */
+/* keyseat_fdw's entry points. The scan of a table is a foreign scan. Anything more is a custom
+ * scan, since that can also join the rows of other plans. */
 #include "postgres.h"
 
 #include "fmgr.h"
+#include "optimizer/paths.h"
+#include "optimizer/planner.h"
 
 #include "hosts/postgres/callbacks.h"
+#include "hosts/postgres/pushdown.h"
 #include "hosts/postgres/settings.h"
 
 PG_MODULE_MAGIC;
 
+static set_join_pathlist_hook_type earlier_join_hook;
+static create_upper_paths_hook_type earlier_upper_hook;
+
+static void add_join_paths(PlannerInfo* root, RelOptInfo* rel, RelOptInfo* left, RelOptInfo* right,
+                           JoinType type, JoinPathExtraData* extra) {
+  if (earlier_join_hook != NULL) earlier_join_hook(root, rel, left, right, type, extra);
+  plan_join(root, rel, left, right, type, extra);
+}
+
+static void add_upper_paths(PlannerInfo* root, UpperRelationKind stage, RelOptInfo* input,
+                            RelOptInfo* output, void* extra) {
+  if (earlier_upper_hook != NULL) earlier_upper_hook(root, stage, input, output, extra);
+  plan_upper(root, stage, input, output, extra);
+}
+
+/* The planner loads the module when it first meets one of its tables, before it plans any join. */
 PGDLLEXPORT void _PG_init(void);
-void _PG_init(void) { settings_define(); }
-
-static bool is_join(const ForeignScanState* node) {
-  return ((const Scan*)node->ss.ps.plan)->scanrelid == 0;
-}
-
-static ForeignScan* make_plan(PlannerInfo* root, RelOptInfo* rel, Oid table, ForeignPath* path,
-                              List* targets, List* clauses, Plan* outer_plan) {
-  return IS_SIMPLE_REL(rel) ? scan_make_plan(rel, targets, clauses) : join_make_plan(rel, targets);
-}
-
-static void begin_node(ForeignScanState* node, int flags) {
-  (is_join(node) ? join_node_begin : scan_node_begin)(node);
-}
-
-static TupleTableSlot* next_row(ForeignScanState* node) {
-  return is_join(node) ? join_node_next(node) : scan_node_next(node);
-}
-
-static void rewind_node(ForeignScanState* node) {
-  (is_join(node) ? join_node_rewind : scan_node_rewind)(node);
-}
-
-static void end_node(ForeignScanState* node) {
-  (is_join(node) ? join_node_end : scan_node_end)(node);
-}
-
-static void explain_node(ForeignScanState* node, ExplainState* explain) {
-  (is_join(node) ? join_node_explain : scan_node_explain)(node, explain);
+void _PG_init(void) {
+  settings_define();
+  RegisterCustomScanMethods(&step_node_methods);
+  earlier_join_hook = set_join_pathlist_hook;
+  set_join_pathlist_hook = add_join_paths;
+  earlier_upper_hook = create_upper_paths_hook;
+  create_upper_paths_hook = add_upper_paths;
 }
 
 /* A worker can read a whole table as well as the leader can. The exceptions depend on the files'
@@ -51,14 +49,12 @@ PGDLLEXPORT Datum keyseat_fdw_handler(PG_FUNCTION_ARGS) {
   FdwRoutine* routine = makeNode(FdwRoutine);
   routine->GetForeignRelSize = scan_estimate;
   routine->GetForeignPaths = scan_add_path;
-  routine->GetForeignJoinPaths = join_add_path;
-  routine->GetForeignUpperPaths = join_add_count_path;
-  routine->GetForeignPlan = make_plan;
-  routine->BeginForeignScan = begin_node;
-  routine->IterateForeignScan = next_row;
-  routine->ReScanForeignScan = rewind_node;
-  routine->EndForeignScan = end_node;
-  routine->ExplainForeignScan = explain_node;
+  routine->GetForeignPlan = scan_make_plan;
+  routine->BeginForeignScan = scan_node_begin;
+  routine->IterateForeignScan = scan_node_next;
+  routine->ReScanForeignScan = scan_node_rewind;
+  routine->EndForeignScan = scan_node_end;
+  routine->ExplainForeignScan = scan_node_explain;
   routine->IsForeignScanParallelSafe = is_parallel_safe;
   routine->AnalyzeForeignTable = analyze_table;
   routine->ImportForeignSchema = import_schema;

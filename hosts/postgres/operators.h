@@ -4,9 +4,12 @@
 
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "nodes/primnodes.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
+
+#include "hosts/postgres/compat.h"
 
 /* Looks through casts that change no bits, such as varchar to text, and through COLLATE. */
 static inline Node* without_relabels(Node* expression) {
@@ -29,6 +32,20 @@ static inline Oid ordering_family(Oid type) {
  * collations. */
 static inline bool equals_by_bytes(Oid collation) {
   return !OidIsValid(collation) || get_collation_isdeterministic(collation);
+}
+
+static inline bool orders_by_bytes(Oid collation) {
+  return !OidIsValid(collation) || lc_collate_is_c(collation);
+}
+
+static inline bool is_integer_type(Oid type) {
+  return type == INT2OID || type == INT4OID || type == INT8OID;
+}
+
+static inline int64 integer_of_datum(Datum value, Oid type) {
+  return type == INT2OID   ? DatumGetInt16(value)
+         : type == INT4OID ? DatumGetInt32(value)
+                           : DatumGetInt64(value);
 }
 
 #endif /* KEYSEAT_HOSTS_POSTGRES_OPERATORS_H_ */

@@ -10,7 +10,6 @@
 #include "utils/rel.h"
 
 #include "hosts/postgres/names.h"
-#include "hosts/postgres/operators.h"
 #include "hosts/postgres/settings.h"
 
 /* A table may have more partitions than a process has descriptors. */
@@ -29,7 +28,7 @@ static void free_batch(Reader* reader) {
   reader->batch.n_rows = 0;
 }
 
-static void free_scan(Reader* reader) {
+void reader_free_scan(Reader* reader) {
   free_batch(reader);
   kst_scan_free(reader->scan);
   reader->scan = NULL;
@@ -37,7 +36,7 @@ static void free_scan(Reader* reader) {
 
 static void close_files(void* state) {
   Reader* reader = state;
-  free_scan(reader);
+  reader_free_scan(reader);
   kst_table_free(reader->candidates);
   kst_type_free(reader->signature);
   kst_parquet_free(reader->file);
@@ -67,6 +66,9 @@ Reader* reader_create(Session* session, Relation table, const List* attributes,
   reader->table_name = pstrdup(RelationGetRelationName(table));
   reader->options =
       options_parse(GetForeignTable(RelationGetRelid(table))->options, ForeignTableRelationId);
+  reader->batch_rows = BATCH_ROWS;
+  reader->context = session_context(session);
+  reader->statistics_context = session_context(session);
   reader->batch.struct_size = sizeof reader->batch;
   reader->open_memory =
       AllocSetContextCreate(session->memory, "keyseat_fdw casts", ALLOCSET_SMALL_SIZES);
@@ -78,7 +80,11 @@ Reader* reader_create(Session* session, Relation table, const List* attributes,
     column->position = positions == NIL ? number - 1 : list_nth_int(positions, i);
     column->table_name = reader->table_name;
     column->sql_name = pstrdup(NameStr(attribute->attname));
-    column->declared_name = column->file_name = column->alias = options_column_name(table, number);
+    column->declared_name = column->file_name = options_column_name(table, number);
+    column->alias = alias_at(column->position);
+    column->source = source_at(column->position);
+    column->bound = palloc(sizeof *column->bound);
+    *column->bound = (ColumnBound){RelationGetRelid(table), number, reader, -1};
     column->field = add_name(reader->field_names, &reader->n_fields, column->file_name);
     column->type = attribute->atttypid;
     column->typmod = attribute->atttypmod;
@@ -99,17 +105,16 @@ List* all_attributes(Relation table) {
 
 static kst_parquet_options options_of(const Reader* reader, const kst_expr* where) {
   return (kst_parquet_options){.struct_size = sizeof(kst_parquet_options),
-                               .strings = reader->strings,
                                .columns = reader->field_names,
                                .n_columns = reader->n_fields,
-                               .batch_rows = BATCH_ROWS,
+                               .batch_rows = reader->batch_rows,
                                .int96_unit = INT96_UNIT,
                                .union_by_name = reader->options.union_by_name,
                                .where = where};
 }
 
 static void init_converter(Reader* reader, ReaderColumn* column) {
-  const kst_type* stored = reader->signature->children[column->field];
+  const kst_type* stored = column->stored = reader->signature->children[column->field];
   Converter* converter = &column->converter;
   MemoryContext caller = MemoryContextSwitchTo(reader->open_memory);
   const ConverterStatus status = converter_init(converter, stored, column->type, column->typmod);
@@ -173,8 +178,8 @@ void reader_open(Reader* reader) {
 }
 
 /* The level "statistics" has a call for each row group that it rules out. */
-static kst_profile_entry skipped_at(const Reader* reader, const char* level) {
-  const kst_profile* profile = reader->session->context.profile;
+static kst_profile_entry skipped_at(const kst_context* context, const char* level) {
+  const kst_profile* profile = context->profile;
   kst_profile_entry entry = {.struct_size = sizeof entry};
   for (uint64 i = 0; profile != NULL && kst_profile_read(profile, i, &entry); ++i) {
     if (strcmp(entry.operation, "skip") == 0 && strcmp(entry.kernel, level) == 0) return entry;
@@ -182,23 +187,15 @@ static kst_profile_entry skipped_at(const Reader* reader, const char* level) {
   return (kst_profile_entry){0};
 }
 
-/* The sides of a join share a profile, so each counts the change over its own calls. */
-void reader_count_skipped(Reader* reader, int sign) {
-  for (int i = 0; i < N_SKIP_LEVELS; ++i) {
-    reader->rows_skipped[i] += sign * skipped_at(reader, skip_levels[i][0]).rows;
-  }
-  reader->groups_skipped_by_keys += sign * (int64)skipped_at(reader, "statistics").calls;
-}
-
 void reader_start(Reader* reader, const kst_expr* where, uint64 first, uint64 end) {
   Session* session = reader->session;
-  free_scan(reader);
+  reader_free_scan(reader);
   uint32* groups = palloc((end - first) * sizeof *groups);
   for (uint64 i = first; i < end; ++i) groups[i - first] = (uint32)i;
   kst_parquet_options options = options_of(reader, where);
   options.row_groups = groups;
   options.n_row_groups = end - first;
-  READER_CALL(reader, kst_scan_create, reader->file, &session->context, &options, &reader->scan);
+  SESSION_CALL(session, kst_scan_create, reader->file, &reader->context, &options, &reader->scan);
   pfree(groups);
 }
 
@@ -208,50 +205,45 @@ bool reader_next(Reader* reader) {
     CHECK_FOR_INTERRUPTS();
     free_batch(reader);
     if (reader->scan == NULL) return false;
-    READER_CALL(reader, kst_scan_next, reader->scan, &session->context, &reader->table);
-    if (reader->table == NULL) free_scan(reader);
+    SESSION_CALL(session, kst_scan_next, reader->scan, &reader->context, &reader->table);
+    if (reader->table == NULL) reader_free_scan(reader);
   } while (reader->table == NULL || !kst_table_batch(reader->table, 0, &reader->batch));
   return true;
 }
 
-bool readers_may_idle(void) { return n_open_readers <= MOST_IDLE_READERS; }
-
 void reader_stop(Reader* reader) {
-  free_scan(reader);
-  if (readers_may_idle()) return;
+  reader_free_scan(reader);
+  if (n_open_readers <= MOST_IDLE_READERS) return;
   close_files(reader);
   MemoryContextReset(reader->open_memory);
 }
 
-kst_batch reader_candidates(Reader* reader, const kst_expr* where) {
+kst_batch reader_candidates(Reader* reader, const kst_context* context, const kst_expr* where) {
   Session* session = reader->session;
   kst_table_free(reader->candidates);
   reader->candidates = NULL;
   const kst_parquet_options options = options_of(reader, where);
-  const uint64 n_before = skipped_at(reader, "statistics").calls;
-  SESSION_CALL(session, kst_parquet_statistics, reader->file, &session->context, NULL, &options,
+  SESSION_CALL(session, kst_parquet_statistics, reader->file, context, NULL, &options,
                &reader->candidates);
-  /* The scan will skip these too, but for `where`. */
-  reader->groups_skipped_by_keys -= (int64)(skipped_at(reader, "statistics").calls - n_before);
   kst_batch batch = {.struct_size = sizeof batch};
   kst_table_batch(reader->candidates, 0, &batch);
   return batch;
 }
 
-ReaderColumn* reader_column_of(const Reader* reader, Node* expression) {
-  const Var* variable = as_column(expression);
-  if (variable == NULL || (reader->relid != 0 && variable->varno != (int)reader->relid))
-    return NULL;
-  ListCell* cell;
-  foreach (cell, reader->columns) {
-    ReaderColumn* column = lfirst(cell);
-    if (column->position == variable->varattno - 1) return column;
-  }
-  return NULL;
+bool reader_has_row(Reader* reader, const kst_expr* where) {
+  Session* session = reader->session;
+  kst_parquet_options options = options_of(reader, where);
+  options.n_columns = 0;
+  kst_scan** scan = HOLD(kst_scan);
+  uint64 n_rows;
+  SESSION_CALL(session, kst_scan_create, reader->file, &session->context, &options, scan);
+  SESSION_CALL(session, kst_scan_count, *scan, &session->context, &n_rows);
+  return n_rows != 0;
 }
 
 static void name_column_in_error(void* state) {
   const ReaderColumn* column = state;
+  if (column->sql_name == NULL) return;
   errcontext("column \"%s\" of foreign table \"%s\"", column->sql_name, column->table_name);
 }
 
@@ -262,34 +254,45 @@ void fill_slot(const List* columns, const kst_batch* batch, uint32 row, TupleTab
     ReaderColumn* column = lfirst(cell);
     context.arg = column;
     error_context_stack = &context;
-    if (!converter_read(&column->converter, &batch->columns[column->field], row,
-                        &slot->tts_values[column->position], &slot->tts_isnull[column->position])) {
+    Datum value;
+    bool is_null;
+    if (!converter_read(&column->converter, &batch->columns[column->field], row, &value,
+                        &is_null)) {
       value_report_unfit(&column->converter.format);
     }
+    if (column->combine != NULL) {
+      is_null |= !column->is_opaque && slot->tts_isnull[column->position];
+      if (!is_null) value = column->combine(slot->tts_values[column->position], value);
+    }
+    slot->tts_values[column->position] = value;
+    slot->tts_isnull[column->position] = is_null;
   }
   error_context_stack = context.previous;
 }
 
-void reader_explain(const Reader* reader, const char* prefix, ExplainState* explain) {
-  ExplainPropertyText(psprintf("%sPath", prefix), reader->options.path, explain);
+void reader_explain(const Reader* reader, ExplainState* explain) {
+  ExplainPropertyText("Path", reader->options.path, explain);
   if (explain->verbose) {
     List* names = NIL;
     ListCell* cell;
     foreach (cell, reader->columns) {
       names = lappend(names, pstrdup(quote_identifier(((ReaderColumn*)lfirst(cell))->sql_name)));
     }
-    ExplainPropertyList(psprintf("%sColumns Read", prefix), names, explain);
+    ExplainPropertyList("Columns Read", names, explain);
   }
   /* In a parallel query a worker may have done the reading. */
   const uint64 n_groups = reader->groups_read + reader->groups_skipped;
   if (!explain->analyze || n_groups == 0) return;
-  const uint64 n_skipped = reader->groups_skipped + Max(reader->groups_skipped_by_keys, 0);
-  ExplainPropertyUInteger(psprintf("%sRow Groups Read", prefix), NULL, n_groups - n_skipped,
-                          explain);
-  ExplainPropertyUInteger(psprintf("%sRow Groups Skipped", prefix), NULL, n_skipped, explain);
+  /* A scan also skips by a join's keys. Those are too few if it was left unfinished. */
+  const uint64 n_by_scans = skipped_at(&reader->context, "statistics").calls;
+  const uint64 n_by_own = skipped_at(&reader->statistics_context, "statistics").calls;
+  const uint64 n_skipped = reader->groups_skipped + Max(n_by_scans, n_by_own) - n_by_own;
+  ExplainPropertyUInteger("Row Groups Read", NULL, n_groups - n_skipped, explain);
+  ExplainPropertyUInteger("Row Groups Skipped", NULL, n_skipped, explain);
   for (int i = 0; i < N_SKIP_LEVELS; ++i) {
-    if (reader->rows_skipped[i] == 0 && explain->format == EXPLAIN_FORMAT_TEXT) continue;
-    ExplainPropertyUInteger(psprintf("%sRows Skipped by %s", prefix, skip_levels[i][1]), NULL,
-                            reader->rows_skipped[i], explain);
+    const uint64 n_rows = skipped_at(&reader->context, skip_levels[i][0]).rows;
+    if (n_rows == 0 && explain->format == EXPLAIN_FORMAT_TEXT) continue;
+    ExplainPropertyUInteger(psprintf("Rows Skipped by %s", skip_levels[i][1]), NULL, n_rows,
+                            explain);
   }
 }

@@ -22,18 +22,34 @@ typedef struct ReaderColumn {
   const char* sql_name;
   const char* declared_name;
   const char* file_name; /* opening sets this and `field` again, as the files' case may differ */
-  const char* alias;     /* its name in a join */
+  const char* alias;     /* its name in a stream */
+  Node* source;          /* the expression that it is, or NULL if no other can name it */
   Oid type;
   int32 typmod;
-  Converter converter; /* while the reader is open */
+  const kst_type* stored; /* this and the converter, while the reader is open */
+  Converter converter;
+  struct ColumnBound* bound; /* of a table's column */
+
+  /* Of a column that no file has: */
+  kst_expr* expression; /* until a step has computed it */
+  /* Makes the slot's value of the one that is there and this column's, unless one is null. */
+  Datum (*combine)(Datum earlier, Datum own);
+  bool is_opaque; /* its bytes have a meaning only for `combine`, which ignores the slot's value */
 } ReaderColumn;
+
+/* Shared by the copies of a column. */
+typedef struct ColumnBound {
+  Oid table;
+  int attribute;
+  struct Reader* reader; /* NULL in the planner, which keeps none open */
+  double magnitude;      /* negative until it is known */
+} ColumnBound;
 
 typedef struct Reader {
   Session* session;
   char* table_name;
-  Index relid; /* if it is set, Vars of other tables are not the reader's */
   Options options;
-  kst_string_layout strings;
+  uint32 batch_rows;
   List* columns;
   int n_fields;
   const char** field_names;
@@ -48,11 +64,12 @@ typedef struct Reader {
   kst_table* table; /* behind `batch` */
   kst_batch batch;
 
+  /* Each has a profile of its own, if the session has one. */
+  kst_context context;            /* for its scans */
+  kst_context statistics_context; /* for the row groups that their own conditions may keep */
   /* In all scans, if the session has a profile: */
   uint64 groups_read; /* this and the next, by the scans' own conditions */
   uint64 groups_skipped;
-  int64 groups_skipped_by_keys; /* of a join; too few if a scan was left unfinished */
-  uint64 rows_skipped[N_SKIP_LEVELS];
 } Reader;
 
 /* Opens no file. Attribute i fills slot position `positions[i]`, or its own position if `positions`
@@ -71,23 +88,24 @@ bool reader_next(Reader* reader);
 /* Frees the scan. The files and converters stay open for another scan, unless too many readers are
  * open. */
 void reader_stop(Reader* reader);
-/* True if so few readers are open that idle ones need not be closed. */
-bool readers_may_idle(void);
+/* Frees just the scan, and cannot fail. */
+void reader_free_scan(Reader* reader);
 
 /* kst_parquet_statistics of the row groups that `where` may keep, valid until the next call. */
-kst_batch reader_candidates(Reader* reader, const kst_expr* where);
+kst_batch reader_candidates(Reader* reader, const kst_context* context, const kst_expr* where);
+bool reader_has_row(Reader* reader, const kst_expr* where);
 
-/* A SESSION_CALL that may skip rows of the reader's files. */
-#define READER_CALL(reader, ...)                  \
-  do {                                            \
-    reader_count_skipped(reader, -1);             \
-    SESSION_CALL((reader)->session, __VA_ARGS__); \
-    reader_count_skipped(reader, 1);              \
-  } while (false)
-void reader_count_skipped(Reader* reader, int sign);
+/* The source and the alias of a column at that position of the executor's tuples. */
+Node* source_at(int position);
+const char* alias_at(int position);
 
-/* The column that an expression is, or NULL. Vars are positions, from 1. */
-ReaderColumn* reader_column_of(const Reader* reader, Node* expression);
+/* Makes the converter for values of that type, which it keeps. */
+void column_set_stored(ReaderColumn* column, const kst_type* stored);
+/* Copies ReaderColumns, and all that they refer to but their readers, to the current context. */
+List* copy_columns(const List* columns);
+/* A bound on the magnitude of an integer or decimal column, from the footers; infinite if they have
+ * none. */
+double column_bound(const ReaderColumn* column);
 
 /* The index of a name among the first `*count`, to which it is added if it is new. */
 int add_name(const char** names, int* count, const char* name);
@@ -95,8 +113,8 @@ int add_name(const char** names, int* count, const char* name);
 /* Converts a row's values of these ReaderColumns into a slot, in the current memory context. */
 void fill_slot(const List* columns, const kst_batch* batch, uint32 row, TupleTableSlot* slot);
 
-/* Shows the path, the columns and what was skipped, each label after `prefix`. */
-void reader_explain(const Reader* reader, const char* prefix, ExplainState* explain);
+/* Shows the path, the columns and what was skipped. */
+void reader_explain(const Reader* reader, ExplainState* explain);
 
 /* Empties a slot and makes each value null, ready to be filled and stored. */
 static inline void clear_to_nulls(TupleTableSlot* slot) {

@@ -11,7 +11,7 @@ typedef struct ScanNode {
   uint32 next_row; /* in the reader's batch */
 } ScanNode;
 
-void scan_node_begin(ForeignScanState* node) {
+void scan_node_begin(ForeignScanState* node, int flags) {
   const ForeignScan* plan = (ForeignScan*)node->ss.ps.plan;
   ScanNode* scan = palloc0(sizeof *scan);
   Session* session = session_for_query(node->ss.ps.state);
@@ -55,6 +55,6 @@ void scan_node_end(ForeignScanState* node) {
 
 void scan_node_explain(ForeignScanState* node, ExplainState* explain) {
   const ScanNode* scan = node->fdw_state;
-  filtered_explain(scan->filtered, "", explain);
+  filtered_explain(scan->filtered, explain);
   session_explain(scan->reader->session, explain);
 }

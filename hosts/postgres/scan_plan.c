@@ -5,6 +5,7 @@
 #include "access/table.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/makefuncs.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -12,10 +13,12 @@
 #include "optimizer/restrictinfo.h"
 #include "utils/acl.h"
 #include "utils/memutils.h"
+#include "utils/rel.h"
 
 #include "hosts/postgres/callbacks.h"
 #include "hosts/postgres/compat.h"
 #include "hosts/postgres/filtered_scan.h"
+#include "hosts/postgres/pushdown.h"
 
 /* The executor checks privileges too late, as errors and estimates reveal what is in a file. The
  * entry of a view or a parent table may be in any enclosing query. */
@@ -79,11 +82,29 @@ static List* needed_attributes(const PlannerInfo* root, const RelOptInfo* rel, R
   return attributes;
 }
 
+/* Copies that outlive the reader. */
+static List* columns_for_planner(const RelOptInfo* rel, Relation table, const Reader* reader) {
+  List* columns = copy_columns(reader->columns);
+  ListCell* cell;
+  foreach (cell, columns) {
+    ReaderColumn* column = lfirst(cell);
+    const int number = column->bound->attribute;
+    const Oid collation = TupleDescAttr(RelationGetDescr(table), number - 1)->attcollation;
+    column->source = (Node*)makeVar((int)rel->relid, (AttrNumber)number, column->type,
+                                    column->typmod, collation, 0);
+    column->alias = psprintf("%u.%d", rel->relid, number);
+    column->file_name = pstrdup(column->file_name);
+    column->table_name = column->sql_name = column->declared_name = NULL;
+    column->bound = palloc(sizeof *column->bound);
+    *column->bound = (ColumnBound){RelationGetRelid(table), number, NULL, -1};
+  }
+  return columns;
+}
+
 void scan_estimate(PlannerInfo* root, RelOptInfo* rel, Oid table) {
   check_privileges(root);
   TableInfo* info = palloc0(sizeof *info);
   info->table = table;
-  info->key_kinds = palloc0((rel->max_attr + 1) * sizeof *info->key_kinds);
   rel->fdw_private = info;
   /* The target of an UPDATE or a DELETE needs no SELECT privilege. The executor will refuse it. */
   if (bms_is_member((int)rel->relid, root->all_result_relids)) return;
@@ -94,14 +115,16 @@ void scan_estimate(PlannerInfo* root, RelOptInfo* rel, Oid table) {
   /* The planner's own memory may outlive a failed subtransaction. */
   Session* session = session_open(CurTransactionContext);
   Reader* reader = reader_create(session, relation, info->attributes, NIL);
-  info->rows_read = (double)filtered_estimate_rows(reader, conditions, root, &info->is_exact);
-  if (list_length(conditions) != list_length(rel->baserestrictinfo)) info->is_exact = false;
-  for (int i = 0; i < list_length(reader->columns); ++i) {
-    const Converter* converter = &((ReaderColumn*)list_nth(reader->columns, i))->converter;
-    info->key_kinds[list_nth_int(info->attributes, i)] = converter->key_kind;
-    /* Joins, counts and parent tables take this flag from their inputs. */
-    if (!converter->is_parallel_safe) rel->consider_parallel = false;
+  info->rows_read = (double)filtered_estimate_rows(reader, conditions, root);
+  ListCell* cell;
+  foreach (cell, reader->columns) {
+    /* Joins, groupings and parent tables take this flag from their inputs. */
+    if (!((ReaderColumn*)lfirst(cell))->converter.is_parallel_safe) rel->consider_parallel = false;
   }
+  info->has_plain_columns =
+      are_plain_columns(rel->reltarget->exprs) &&
+      are_plain_columns(pull_var_clause((Node*)conditions, PVC_INCLUDE_PLACEHOLDERS));
+  if (info->has_plain_columns) info->columns = columns_for_planner(rel, relation, reader);
   rel->tuples = (double)kst_parquet_row_count(reader->file);
   session_close(session);
   table_close(relation, NoLock);
@@ -118,10 +141,12 @@ void scan_add_path(PlannerInfo* root, RelOptInfo* rel, Oid table) {
   const Cost total =
       startup + (each_row * info->rows_read) + (rel->reltarget->cost.per_tuple * rel->rows);
   add_path(rel, table_scan_path(root, rel, startup, total));
+  table_add_lookup_path(root, rel);
 }
 
 /* The server checks every condition. fdw_private is the list of attributes to decode. */
-ForeignScan* scan_make_plan(RelOptInfo* rel, List* targets, List* clauses) {
+ForeignScan* scan_make_plan(PlannerInfo* root, RelOptInfo* rel, Oid table, ForeignPath* path,
+                            List* targets, List* clauses, Plan* outer_plan) {
   const TableInfo* info = rel->fdw_private;
   return make_foreignscan(targets, extract_actual_clauses(clauses, false), rel->relid, NIL,
                           info->attributes, NIL, NIL, NULL);

@@ -53,7 +53,8 @@ void* new_in(MemoryContext memory, size_t size, MemoryContextCallbackFunction re
 /* Callbacks run newest first, so this one is the last. */
 static void release_session(void* state) {
   Session* session = state;
-  kst_profile_free(session->context.profile);
+  ListCell* cell;
+  foreach (cell, session->profiles) kst_profile_free(lfirst(cell));
   kst_text_free(session->type_text);
   used_by_all_sessions -= session->used;
 }
@@ -71,10 +72,25 @@ Session* session_open(MemoryContext parent) {
 
 Session* session_for_query(const EState* query) {
   Session* session = session_open(query->es_query_cxt);
-  if (query->es_instrument != 0) {
-    SESSION_CALL(session, kst_profile_create, &session->context.profile);
-  }
+  session->is_profiled = query->es_instrument != 0;
+  session->context = session_context(session);
   return session;
+}
+
+kst_context session_context(Session* session) {
+  kst_context context = session->context;
+  if (!session->is_profiled) return context;
+  MemoryContext caller = MemoryContextSwitchTo(session->memory);
+  session->profiles = lappend(session->profiles, NULL);
+  MemoryContextSwitchTo(caller);
+  SESSION_CALL(session, kst_profile_create, &context.profile);
+  llast(session->profiles) = context.profile;
+  return context;
+}
+
+size_t session_free_bytes(const Session* session) {
+  const size_t taken = used_by_all_sessions + session->reserved;
+  return Max(settings_memory_limit(), taken) - taken;
 }
 
 void session_close(Session* session) { MemoryContextDelete(session->memory); }
@@ -88,8 +104,8 @@ pg_attribute_noreturn() static void report_out_of_memory(const Session* session)
   ereport(ERROR, errcode(ERRCODE_OUT_OF_MEMORY),
           errmsg("Keyseat needs more memory than keyseat_fdw.memory_limit (%zu kB) allows",
                  settings_memory_limit() / 1024),
-          errhint("Raise the limit. For a join you can also turn keyseat_fdw.enable_join off, as "
-                  "PostgreSQL's own joins spill to disk."));
+          errhint("Raise the limit, or turn keyseat_fdw.enable_pushdown off, as PostgreSQL's own "
+                  "joins and groupings spill to disk."));
 }
 
 static int sqlstate_of(kst_code code) {
@@ -108,12 +124,64 @@ static int sqlstate_of(kst_code code) {
 }
 
 void session_check(Session* session, kst_code code) {
+  ErrorData* deferred = session->deferred;
+  session->deferred = NULL;
+  if (deferred != NULL) ReThrowError(deferred);
   if (code == KST_OK) return;
   /* The server knows whether it was a timeout, the user or a shutdown, and says so. */
   if (code == KST_CANCELLED) CHECK_FOR_INTERRUPTS();
+  session->failure = code;
   if (code == KST_OUT_OF_MEMORY) report_out_of_memory(session);
   ereport(ERROR, errcode(sqlstate_of(code)),
           errmsg("%s", in_server_encoding(session->error.message)));
+}
+
+void session_fail_at_limit(Session* session) {
+  session->met_limit = true;
+  session_check(session, KST_OUT_OF_MEMORY);
+}
+
+/* Catches every error if `code` is KST_OK. The copy is made in `memory`. */
+static ErrorData* catch_error(Session* session, kst_code code, MemoryContext memory,
+                              SessionBody body, void* state) {
+  MemoryContext caller = CurrentMemoryContext;
+  const uint32 holdoffs = InterruptHoldoffCount;
+  ErrorData* volatile caught = NULL;
+  session->failure = KST_OK;
+  PG_TRY();
+  {
+    body(state);
+  }
+  PG_CATCH();
+  {
+    if (code != KST_OK && session->failure != code) PG_RE_THROW();
+    MemoryContextSwitchTo(memory);
+    caught = CopyErrorData();
+    FlushErrorState();
+    if (code != KST_OK) InterruptHoldoffCount = holdoffs;
+  }
+  PG_END_TRY();
+  MemoryContextSwitchTo(caller);
+  return caught;
+}
+
+kst_code session_call_back(Session* session, SessionBody body, void* state, kst_error* error) {
+  if (session->deferred == NULL)
+    session->deferred = catch_error(session, KST_OK, session->memory, body, state);
+  if (session->deferred == NULL) return KST_OK;
+  strlcpy(error->message, "the server raised an error", sizeof error->message);
+  return error->code = KST_CANCELLED;
+}
+
+ErrorData* session_attempt(Session* session, kst_code code, SessionBody body, void* state) {
+  ErrorData* failure = catch_error(session, code, CurrentMemoryContext, body, state);
+  session->failure = KST_OK;
+  return failure;
+}
+
+void session_raise(Session* session, kst_code code, ErrorData* failure) {
+  session->failure = code;
+  ReThrowError(failure);
 }
 
 char* session_type_name(Session* session, const kst_type* type) {
@@ -133,23 +201,32 @@ char* in_server_encoding(const char* text) {
   return copy;
 }
 
+const char* expression_text(Node* expression, const PlanState* node, ExplainState* explain) {
+  List* names = set_deparse_context_plan(explain->deparse_cxt, node->plan, NIL);
+  return deparse_expression(expression, names, true, false);
+}
+
 void explain_conditions(const char* label, List* conditions, const PlanState* node,
                         ExplainState* explain) {
   if (conditions == NIL) return;
-  List* names = set_deparse_context_plan(explain->deparse_cxt, node->plan, NIL);
-  const char* text = deparse_expression((Node*)make_ands_explicit(conditions), names, true, false);
-  ExplainPropertyText(label, text, explain);
+  ExplainPropertyText(label, expression_text((Node*)make_ands_explicit(conditions), node, explain),
+                      explain);
 }
 
 void session_explain(const Session* session, ExplainState* explain) {
   if (!explain->analyze) return;
   ExplainPropertyUInteger("Peak Memory", "kB", (session->peak + 1023) / 1024, explain);
-  if (!explain->verbose || session->context.profile == NULL) return;
+  if (!explain->verbose || !session->is_profiled) return;
   List* kernels = NIL;
   kst_profile_entry entry = {.struct_size = sizeof entry};
-  for (uint64 i = 0; kst_profile_read(session->context.profile, i, &entry); ++i) {
-    if (strcmp(entry.operation, "skip") == 0) continue;
-    kernels = lappend(kernels, in_server_encoding(psprintf("%s/%s", entry.plugin, entry.kernel)));
+  ListCell* cell;
+  foreach (cell, session->profiles) {
+    for (uint64 i = 0; kst_profile_read(lfirst(cell), i, &entry); ++i) {
+      if (strcmp(entry.operation, "skip") == 0) continue;
+      kernels = list_append_unique(
+          kernels, makeString(in_server_encoding(psprintf("%s/%s", entry.plugin, entry.kernel))));
+    }
   }
+  foreach (cell, kernels) lfirst(cell) = strVal(lfirst(cell));
   ExplainPropertyList("Kernels Run", kernels, explain);
 }

@@ -10,6 +10,7 @@
 
 enum { LEAST_MEMORY_KB = 64, DEFAULT_MEMORY_KB = 1024 * 1024 };
 
+static bool enable_pushdown;
 static bool enable_join;
 static int memory_limit_kb;
 static char* plugin_path;
@@ -27,6 +28,9 @@ static bool check_plugin_path(char** value, void** extra, GucSource source) {
 }
 
 void settings_define(void) {
+  DefineCustomBoolVariable("keyseat_fdw.enable_pushdown",
+                           "Lets the planner push more than scans down to Keyseat.", NULL,
+                           &enable_pushdown, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
   DefineCustomBoolVariable("keyseat_fdw.enable_join",
                            "Lets the planner push joins down to Keyseat.", NULL, &enable_join, true,
                            PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
@@ -40,6 +44,8 @@ void settings_define(void) {
       "", PGC_SUSET, GUC_LIST_INPUT | GUC_SUPERUSER_ONLY, check_plugin_path, NULL, NULL);
   MarkGUCPrefixReserved("keyseat_fdw");
 }
+
+bool settings_enable_pushdown(void) { return enable_pushdown; }
 
 bool settings_enable_join(void) { return enable_join; }
 

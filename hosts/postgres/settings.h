@@ -8,6 +8,7 @@
 
 void settings_define(void);
 
+bool settings_enable_pushdown(void);
 bool settings_enable_join(void);
 size_t settings_memory_limit(void); /* in bytes */
 

@@ -9,9 +9,9 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
-#include "utils/pg_locale.h"
 #include "utils/uuid.h"
 
+#include "hosts/postgres/builder.h"
 #include "hosts/postgres/operators.h"
 
 /* ---- Which conditions mean the same in Keyseat. ---- */
@@ -20,68 +20,70 @@ static bool is_ordering(kst_operator op) {
   return op >= KST_EXPR_LESS && op <= KST_EXPR_GREATER_EQUAL;
 }
 
-static ColumnTest* new_column_test(Reader* reader, void* operand, kst_operator op) {
-  const ReaderColumn* column = reader_column_of(reader, operand);
+static ColumnTest* new_column_test(const Scope* scope, void* operand, kst_operator op) {
+  const ReaderColumn* column = scope_find(scope, operand);
   if (column == NULL) return NULL;
   ColumnTest* test = palloc(sizeof *test);
-  *test = (ColumnTest){.reader = reader, .column = column, .op = op};
+  *test = (ColumnTest){.scope = *scope, .column = column, .op = op};
   return test;
 }
 
 /* Keyseat compares text by its bytes. */
 static bool collation_fits(kst_operator op, Oid collation) {
-  if (!is_ordering(op)) return equals_by_bytes(collation);
-  return !OidIsValid(collation) || lc_collate_is_c(collation);
+  return is_ordering(op) ? orders_by_bytes(collation) : equals_by_bytes(collation);
 }
 
-/* Takes the operators of the column's default order, and the negation of its equality. */
-static bool find_comparison(ColumnTest* test, Oid op) {
+bool comparison_of(Oid op, Oid type, kst_operator* comparison, ColumnTest* test) {
   static const kst_operator by_strategy[] = {KST_EXPR_LESS, KST_EXPR_LESS_EQUAL, KST_EXPR_EQUAL,
                                              KST_EXPR_GREATER_EQUAL, KST_EXPR_GREATER};
-  const Oid family = ordering_family(test->column->type);
+  const Oid family = ordering_family(type);
   const Oid negator = get_negator(op);
   const bool is_unequal = get_op_opfamily_strategy(negator, family) == BTEqualStrategyNumber &&
                           get_negator(negator) == op;
   if (!is_unequal && !op_in_opfamily(op, family)) return false;
   int strategy;
   Oid left;
-  get_op_opfamily_properties(is_unequal ? negator : op, family, false, &strategy, &left,
-                             &test->value_type);
-  test->op = is_unequal ? KST_EXPR_NOT_EQUAL : by_strategy[strategy - 1];
+  Oid right;
+  get_op_opfamily_properties(is_unequal ? negator : op, family, false, &strategy, &left, &right);
+  *comparison = is_unequal ? KST_EXPR_NOT_EQUAL : by_strategy[strategy - 1];
   /* Around a change of the clocks, local times are not in the order of their instants. */
-  if (left == TIMESTAMPOID && test->value_type == TIMESTAMPTZOID) return false;
-  const Oid compare = get_opfamily_proc(family, left, test->value_type, BTORDER_PROC);
-  if (OidIsValid(compare)) fmgr_info(compare, &test->compare);
-  return OidIsValid(compare);
+  if (left == TIMESTAMPOID && right == TIMESTAMPTZOID) return false;
+  const Oid compare = get_opfamily_proc(family, left, right, BTORDER_PROC);
+  if (test == NULL || !OidIsValid(compare)) return OidIsValid(compare);
+  test->value_type = right;
+  fmgr_info(compare, &test->compare);
+  return true;
 }
 
-static ColumnTest* operator_test(Reader* reader, Node* operand, Oid op, Node* value,
+static ColumnTest* operator_test(const Scope* scope, Node* operand, Oid op, Node* value,
                                  Oid collation) {
-  ColumnTest* test = new_column_test(reader, operand, KST_EXPR_LIKE);
+  ColumnTest* test = new_column_test(scope, operand, KST_EXPR_LIKE);
   if (test == NULL || contain_var_clause(value)) return NULL;
   test->value = value;
   test->value_type = TEXTOID;
   test->is_negated = op == get_negator(OID_TEXT_LIKE_OP);
-  if (op != OID_TEXT_LIKE_OP && !test->is_negated && !find_comparison(test, op)) return NULL;
+  if (op != OID_TEXT_LIKE_OP && !test->is_negated &&
+      !comparison_of(op, test->column->type, &test->op, test))
+    return NULL;
   return collation_fits(test->op, collation) ? test : NULL;
 }
 
 /* The planner has already moved each NOT into the operators that have a negation. */
-ColumnTest* column_test_of(Reader* reader, Node* condition) {
+ColumnTest* column_test_of(const Scope* scope, Node* condition) {
   static const kst_operator bool_tests[] = {
       [IS_TRUE] = KST_EXPR_IS_TRUE,    [IS_NOT_TRUE] = KST_EXPR_IS_NOT_TRUE,
       [IS_FALSE] = KST_EXPR_IS_FALSE,  [IS_NOT_FALSE] = KST_EXPR_IS_NOT_FALSE,
       [IS_UNKNOWN] = KST_EXPR_IS_NULL, [IS_NOT_UNKNOWN] = KST_EXPR_IS_NOT_NULL};
   if (is_opclause(condition) && get_rightop(condition) != NULL) {
     const OpExpr* call = (OpExpr*)condition;
-    const int at = as_column(get_leftop(call)) == NULL;
-    return operator_test(reader, list_nth(call->args, at),
+    const int at = scope_find(scope, get_leftop(call)) == NULL;
+    return operator_test(scope, list_nth(call->args, at),
                          at == 0 ? call->opno : get_commutator(call->opno),
                          list_nth(call->args, 1 - at), call->inputcollid);
   }
   if (IsA(condition, ScalarArrayOpExpr)) {
     const ScalarArrayOpExpr* call = (ScalarArrayOpExpr*)condition;
-    ColumnTest* test = operator_test(reader, linitial(call->args), call->opno, lsecond(call->args),
+    ColumnTest* test = operator_test(scope, linitial(call->args), call->opno, lsecond(call->args),
                                      call->inputcollid);
     if (test == NULL) return NULL;
     test->is_array = true;
@@ -90,23 +92,23 @@ ColumnTest* column_test_of(Reader* reader, Node* condition) {
   }
   if (IsA(condition, NullTest) && !((NullTest*)condition)->argisrow) {
     const NullTest* test = (NullTest*)condition;
-    return new_column_test(reader, test->arg,
+    return new_column_test(scope, test->arg,
                            test->nulltesttype == IS_NULL ? KST_EXPR_IS_NULL : KST_EXPR_IS_NOT_NULL);
   }
   if (IsA(condition, BooleanTest)) {
     const BooleanTest* test = (BooleanTest*)condition;
-    return new_column_test(reader, test->arg, bool_tests[test->booltesttype]);
+    return new_column_test(scope, test->arg, bool_tests[test->booltesttype]);
   }
   return is_notclause(condition)
-             ? new_column_test(reader, get_notclausearg(condition), KST_EXPR_IS_FALSE)
-             : new_column_test(reader, condition, KST_EXPR_IS_TRUE);
+             ? new_column_test(scope, get_notclausearg(condition), KST_EXPR_IS_FALSE)
+             : new_column_test(scope, condition, KST_EXPR_IS_TRUE);
 }
 
 static const Converter* converter_of(const ColumnTest* test) { return &test->column->converter; }
 
 bool can_translate(const ColumnTest* test) {
   const Converter* converter = converter_of(test);
-  const kst_type* type = test->reader->signature->children[test->column->field];
+  const kst_type* type = test->column->stored;
   const kst_type* stored = converter->format.stored;
   if (test->op == KST_EXPR_IS_NULL || test->op == KST_EXPR_IS_NOT_NULL) {
     return keeps_nulls(converter);
@@ -122,50 +124,12 @@ bool can_translate(const ColumnTest* test) {
 
 /* ---- Building expressions. ---- */
 
-static void free_expression(void* held) { kst_expr_free(*(kst_expr**)held); }
-
-static kst_expr** hold_expression(void) {
-  return new_in(CurrentMemoryContext, sizeof(kst_expr*), free_expression);
-}
-
-/* NULL if an operand is, or if the expression is past Keyseat's limits. */
-static kst_expr* apply(Session* session, kst_operator op, const List* operands) {
-  if (list_member_ptr(operands, NULL)) return NULL;
-  const kst_expr** array = palloc(list_length(operands) * sizeof *array);
-  for (int i = 0; i < list_length(operands); ++i) array[i] = list_nth(operands, i);
-  kst_expr** made = hold_expression();
-  const kst_code code = kst_expr_apply(op, array, list_length(operands), made, &session->error);
-  if (code != KST_INVALID) session_check(session, code);
-  return *made;
-}
-
-static kst_expr* literal(Session* session, const kst_type* type, const void* value, size_t size) {
-  kst_expr** made = hold_expression();
-  SESSION_CALL(session, kst_expr_literal, type, value, size, made);
-  return *made;
-}
-
-static kst_expr* bytes_literal(Session* session, kst_type_id id, const void* bytes, size_t size) {
-  return literal(session, &(kst_type){.struct_size = sizeof(kst_type), .id = id}, bytes, size);
-}
-
-kst_expr* bool_expression(Session* session, bool value) {
-  return bytes_literal(session, KST_TYPE_BOOL, &value, 1);
-}
-
 static kst_expr* never(Session* session) { return bool_expression(session, false); }
-
-kst_expr* column_expression(Session* session, const char* name) {
-  kst_expr** made = hold_expression();
-  SESSION_CALL(session, kst_expr_column, KST_SIDE_EITHER, name, made);
-  return *made;
-}
 
 /* Applies an operator to the test's column, and then to `others`. */
 static kst_expr* on_column(const ColumnTest* test, kst_operator op, List* others) {
-  Session* session = test->reader->session;
-  const char* name = test->name != NULL ? test->name : test->column->file_name;
-  return apply(session, op, lcons(column_expression(session, name), others));
+  Session* session = test->scope.session;
+  return apply_operator(session, op, lcons(scope_expression(&test->scope, test->column), others));
 }
 
 /* Halves keep the tree shallow. Dropping an operand of "and" only keeps more rows. */
@@ -174,7 +138,7 @@ static kst_expr* join_range(Session* session, kst_operator op, const List* parts
   if (end - begin == 1) return list_nth(parts, begin);
   kst_expr* first = join_range(session, op, parts, begin, (begin + end) / 2, is_exact);
   kst_expr* second = join_range(session, op, parts, (begin + end) / 2, end, is_exact);
-  kst_expr* both = apply(session, op, list_make2(first, second));
+  kst_expr* both = apply_operator(session, op, list_make2(first, second));
   if (both == NULL) *is_exact = false;
   if (both != NULL || op == KST_EXPR_OR) return both;
   return first != NULL ? first : second;
@@ -237,9 +201,14 @@ static Cut find_cut(ColumnTest* test, Datum value, int order) {
   return cut;
 }
 
+/* Whether just one number lies between the cuts below a value and above it. */
+static bool is_one_number(const Cut* low, const Cut* high) {
+  return low->above.is_readable && memcmp(&low->above, &high->below, sizeof low->above) == 0;
+}
+
 static kst_expr* number_literal(const ColumnTest* test, const Number* number) {
   const kst_type* type = converter_of(test)->format.stored;
-  return literal(test->reader->session, type, number->bytes, type->width);
+  return literal_expression(test->scope.session, type, number->bytes, type->width);
 }
 
 static kst_expr* beyond(const ColumnTest* test, kst_operator op, const Number* number) {
@@ -257,7 +226,7 @@ static kst_expr* locate_number(ColumnTest* test, Datum value, kst_expr** range) 
   const Cut high = find_cut(test, value, 1);
   MemoryContextSwitchTo(caller);
   MemoryContextDelete(probes);
-  if (low.above.is_readable && memcmp(&low.above, &high.below, sizeof low.above) == 0) {
+  if (is_one_number(&low, &high)) {
     return number_literal(test, &low.above);
   }
   /* The value is past the numbers that the server can read, so it must meet any that are stored. */
@@ -271,7 +240,7 @@ static kst_expr* locate_number(ColumnTest* test, Datum value, kst_expr** range) 
   if (op != KST_EXPR_GREATER && op != KST_EXPR_GREATER_EQUAL) {
     sides = lappend(sides, beyond(test, KST_EXPR_LESS, is_strict ? &low.above : &high.above));
   }
-  *range = translate_join(test->reader->session, is_strict ? KST_EXPR_OR : KST_EXPR_AND, sides,
+  *range = translate_join(test->scope.session, is_strict ? KST_EXPR_OR : KST_EXPR_AND, sides,
                           &test->is_exact);
   return NULL;
 }
@@ -280,10 +249,10 @@ static kst_expr* locate_number(ColumnTest* test, Datum value, kst_expr** range) 
 
 /* As locate_number(), for text and binary. */
 static kst_expr* locate_bytes(const ColumnTest* test, Datum value, kst_expr** range) {
-  Session* session = test->reader->session;
+  Session* session = test->scope.session;
   const kst_type_id id =
       is_text(converter_of(test)->format.stored) ? KST_TYPE_UTF8 : KST_TYPE_BINARY;
-  if (test->value_type == UUIDOID) return bytes_literal(session, id, (void*)value, UUID_LEN);
+  if (test->value_type == UUIDOID) return bytes_expression(session, id, (void*)value, UUID_LEN);
   if (test->value_type == NAMEOID) value = CStringGetTextDatum(NameStr(*DatumGetName(value)));
   const bytea* whole = DatumGetByteaPP(value);
   const char* bytes = VARDATA_ANY(whole);
@@ -291,29 +260,29 @@ static kst_expr* locate_bytes(const ColumnTest* test, Datum value, kst_expr** ra
   if (converter_of(test)->changes_spaces) {
     /* The stored text is the value and any spaces, and '!' follows the space. */
     while (size > 0 && bytes[size - 1] == ' ') --size;
-    kst_expr* first = bytes_literal(session, id, bytes, size);
-    kst_expr* end = bytes_literal(session, id, psprintf("%.*s!", (int)size, bytes), size + 1);
-    *range = apply(session, KST_EXPR_AND,
-                   list_make2(on_column(test, KST_EXPR_GREATER_EQUAL, list_make1(first)),
-                              on_column(test, KST_EXPR_LESS, list_make1(end))));
+    kst_expr* first = bytes_expression(session, id, bytes, size);
+    kst_expr* end = bytes_expression(session, id, psprintf("%.*s!", (int)size, bytes), size + 1);
+    *range = apply_operator(session, KST_EXPR_AND,
+                            list_make2(on_column(test, KST_EXPR_GREATER_EQUAL, list_make1(first)),
+                                       on_column(test, KST_EXPR_LESS, list_make1(end))));
     return NULL;
   }
-  if (test->op != KST_EXPR_LIKE) return bytes_literal(session, id, bytes, size);
+  if (test->op != KST_EXPR_LIKE) return bytes_expression(session, id, bytes, size);
   /* Whether a lone escape at the end is an error depends on the row, so the server decides. */
   size_t n_escapes = 0;
   while (n_escapes < size && bytes[size - 1 - n_escapes] == '\\') ++n_escapes;
   if (n_escapes % 2 != 0) return NULL;
-  *range = on_column(
-      test, KST_EXPR_LIKE,
-      list_make2(bytes_literal(session, id, bytes, size), bytes_literal(session, id, "\\", 1)));
-  if (test->is_negated) *range = apply(session, KST_EXPR_NOT, list_make1(*range));
+  *range = on_column(test, KST_EXPR_LIKE,
+                     list_make2(bytes_expression(session, id, bytes, size),
+                                bytes_expression(session, id, "\\", 1)));
+  if (test->is_negated) *range = apply_operator(session, KST_EXPR_NOT, list_make1(*range));
   return NULL;
 }
 
 /* As locate_number(), for any column. Both systems widen floats to compare them, hold -0 equal to
  * 0, and put NaN above every number. */
 static kst_expr* locate(ColumnTest* test, Datum value, kst_expr** range) {
-  Session* session = test->reader->session;
+  Session* session = test->scope.session;
   const kst_type_id id = converter_of(test)->format.stored->id;
   if (id == KST_TYPE_BOOL) return bool_expression(session, DatumGetBool(value));
   if (id >= KST_TYPE_FIXED_BINARY) return locate_bytes(test, value, range);
@@ -321,11 +290,11 @@ static kst_expr* locate(ColumnTest* test, Datum value, kst_expr** range) {
   const float8 number =
       test->value_type == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value);
   const kst_type type = {.struct_size = sizeof type, .id = id, .width = sizeof number};
-  return literal(session, &type, &number, sizeof number);
+  return literal_expression(session, &type, &number, sizeof number);
 }
 
 static kst_expr* compare_with(ColumnTest* test, const NullableDatum* value) {
-  Session* session = test->reader->session;
+  Session* session = test->scope.session;
   if (value->isnull) return never(session);
 
   const bool is_in = test->op == (test->is_all ? KST_EXPR_NOT_EQUAL : KST_EXPR_EQUAL);
@@ -348,7 +317,8 @@ static kst_expr* compare_with(ColumnTest* test, const NullableDatum* value) {
   }
   if (items != NIL) {
     kst_expr* in = on_column(test, KST_EXPR_IN, items);
-    parts = lappend(parts, test->is_all ? apply(session, KST_EXPR_NOT, list_make1(in)) : in);
+    parts =
+        lappend(parts, test->is_all ? apply_operator(session, KST_EXPR_NOT, list_make1(in)) : in);
   }
   return translate_join(session, test->is_all ? KST_EXPR_AND : KST_EXPR_OR, parts, &test->is_exact);
 }
@@ -368,54 +338,40 @@ kst_expr* translate_test(ColumnTest* test, const NullableDatum* value, bool* is_
   return translation;
 }
 
-/* ---- Conditions on pairs of rows. ---- */
+/* ---- Equalities, as keys of a probe. ---- */
 
-/* Unlike a scan's condition, a join's refuses even a UUID. */
-static bool prepare_for_pairs(ColumnTest* test) {
-  reader_open(test->reader);
-  test->name = test->column->alias;
-  return can_translate(test) && !converter_of(test)->format.has_extension;
+bool can_find_equal(const ColumnTest* test) {
+  const KeyKind kind = converter_of(test)->key_kind;
+  return test->op == KST_EXPR_EQUAL && !test->is_array && test->value_type != NAMEOID &&
+         !converter_of(test)->format.has_extension && (kind == KEY_INTEGER || kind >= KEY_DECIMAL);
 }
 
-static kst_expr* compare_columns(Reader* left, Reader* right, const OpExpr* call) {
-  ColumnTest* tests[2];
-  for (int i = 0; i < 2; ++i) {
-    Node* operand = list_nth(call->args, i);
-    tests[i] = new_column_test(reader_column_of(left, operand) != NULL ? left : right, operand,
-                               KST_EXPR_EQUAL);
-    if (tests[i] == NULL || !find_comparison(tests[i], call->opno) ||
-        !collation_fits(tests[i]->op, call->inputcollid) || !prepare_for_pairs(tests[i])) {
-      return NULL;
-    }
-  }
-  if (!compare_exactly(converter_of(tests[0]), converter_of(tests[1]))) return NULL;
-  return on_column(tests[0], tests[0]->op,
-                   list_make1(column_expression(left->session, tests[1]->name)));
+static bool compares_integers(const ColumnTest* test) {
+  return converter_of(test)->key_kind == KEY_INTEGER && is_integer_type(test->value_type);
 }
 
-kst_expr* translate_on_pairs(Reader* left, Reader* right, Node* condition) {
-  check_stack_depth();
-  bool is_exact = true;
-  kst_expr* translation = NULL;
-  ColumnTest* test = column_test_of(left, condition);
-  if (test == NULL) test = column_test_of(right, condition);
-  if (test != NULL) {
-    const Const* constant = (Const*)test->value;
-    if ((constant != NULL && !IsA(constant, Const)) || !prepare_for_pairs(test)) return NULL;
-    const NullableDatum value = constant == NULL
-                                    ? (NullableDatum){0}
-                                    : (NullableDatum){constant->constvalue, constant->constisnull};
-    translation = translate_test(test, &value, &is_exact);
-  } else if (is_andclause(condition) || is_orclause(condition)) {
-    List* parts = NIL;
-    ListCell* cell;
-    foreach (cell, ((BoolExpr*)condition)->args) {
-      parts = lappend(parts, translate_on_pairs(left, right, lfirst(cell)));
-    }
-    translation = translate_join(left->session, is_orclause(condition) ? KST_EXPR_OR : KST_EXPR_AND,
-                                 parts, &is_exact);
-  } else if (is_opclause(condition) && get_rightop(condition) != NULL) {
-    translation = compare_columns(left, right, (OpExpr*)condition);
+const kst_type* type_of_equal(const ColumnTest* test) {
+  kst_type type = *converter_of(test)->format.stored;
+  if (compares_integers(test)) type = plain_type(KST_TYPE_INT, sizeof(int64));
+  if (type.id >= KST_TYPE_FIXED_BINARY)
+    type = plain_type(is_text(&type) ? KST_TYPE_LARGE_UTF8 : KST_TYPE_LARGE_BINARY, 0);
+  return copy_type(&type);
+}
+
+bool find_equal(ColumnTest* test, Datum value, StoredValue* stored, kst_column* column) {
+  *column = (kst_column){.length = 1, .values = stored->bytes};
+  if (compares_integers(test)) {
+    memcpy(stored->bytes, &(int64){integer_of_datum(value, test->value_type)}, sizeof(int64));
+  } else if (converter_of(test)->format.stored->id >= KST_TYPE_FIXED_BINARY) {
+    const bytea* whole = test->value_type == UUIDOID ? NULL : DatumGetByteaPP(value);
+    stored->offsets[1] = whole == NULL ? UUID_LEN : (int64)VARSIZE_ANY_EXHDR(whole);
+    column->values = stored->offsets;
+    column->data = whole == NULL ? DatumGetPointer(value) : VARDATA_ANY(whole);
+  } else {
+    const Cut low = find_cut(test, value, 0);
+    const Cut high = find_cut(test, value, 1);
+    memcpy(stored->bytes, low.above.bytes, sizeof stored->bytes);
+    return is_one_number(&low, &high);
   }
-  return is_exact ? translation : NULL;
+  return true;
 }

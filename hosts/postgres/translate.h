@@ -8,16 +8,12 @@
 
 #include "postgres.h"
 
-#include "hosts/postgres/reader.h"
-
-kst_expr* column_expression(Session* session, const char* name);
-kst_expr* bool_expression(Session* session, bool value);
+#include "hosts/postgres/scope.h"
 
 /* `column op`, `column op value`, or `column op ANY(value)` or `ALL(value)`. */
 typedef struct ColumnTest {
-  Reader* reader;
+  Scope scope;
   const ReaderColumn* column;
-  const char* name; /* of the column, in the translation; NULL for its name in the file */
   kst_operator op;
   bool is_negated; /* NOT LIKE */
   Node* value;     /* it names no column; NULL if the operator takes none */
@@ -28,20 +24,33 @@ typedef struct ColumnTest {
   bool is_exact;    /* while it is translated */
 } ColumnTest;
 
-/* NULL if the condition has another form, or an operator or a collation that Keyseat lacks. Vars
- * are the reader's positions, from 1. It opens no file. */
-ColumnTest* column_test_of(Reader* reader, Node* condition);
+/* Whether the operator is one of the type's default order, or the negation of its equality. Unless
+ * `test` is NULL, it sets that test's `value_type` and `compare`. */
+bool comparison_of(Oid op, Oid type, kst_operator* comparison, ColumnTest* test);
 
-/* Whether the test can be made on the type that the open reader's files store. */
+/* NULL if the condition has another form, or an operator or a collation that Keyseat lacks. It
+ * opens no file. */
+ColumnTest* column_test_of(const Scope* scope, Node* condition);
+
+/* Whether the test can be made on the type that the column stores. */
 bool can_translate(const ColumnTest* test);
 /* `value` is NULL if it is not known, or unless can_translate(). Then at most nulls are dropped. */
 kst_expr* translate_test(ColumnTest* test, const NullableDatum* value, bool* is_exact);
 /* Joins any number of translations by KST_EXPR_AND or KST_EXPR_OR. */
 kst_expr* translate_join(Session* session, kst_operator op, const List* parts, bool* is_exact);
 
-/* The exact translation of a condition on pairs of rows of two readers, or NULL if there is none.
- * Columns are named by their aliases, and are compared with one another or with constants. It opens
- * the readers that it needs. */
-kst_expr* translate_on_pairs(Reader* left, Reader* right, Node* condition);
+/* ---- Equalities, as keys of a probe. ---- */
+
+typedef struct StoredValue {
+  uint8 bytes[32];
+  int64 offsets[2];
+} StoredValue;
+
+/* Whether the test is an equality that at most one stored value passes. */
+bool can_find_equal(const ColumnTest* test);
+const kst_type* type_of_equal(const ColumnTest* test);
+/* Makes `column` one row of that type, which refers to `stored` and to the current memory context.
+ * Returns false if no stored value can equal `value`. */
+bool find_equal(ColumnTest* test, Datum value, StoredValue* stored, kst_column* column);
 
 #endif /* KEYSEAT_HOSTS_POSTGRES_TRANSLATE_H_ */

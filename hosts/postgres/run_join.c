@@ -1,0 +1,167 @@
+/* The step that reads one side into a table, and adds a join with that to a stream of the other. */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/memutils.h"
+
+#include "hosts/postgres/builder.h"
+#include "hosts/postgres/exact.h"
+#include "hosts/postgres/operators.h"
+#include "hosts/postgres/run.h"
+#include "hosts/postgres/settings.h"
+
+/* The ReaderColumns of a side's keys, in their order. */
+static List* keys_in(const Step* join, const Stream* side) {
+  const Scope scope = stream_scope(side);
+  List* keys = NIL;
+  ListCell* cell;
+  foreach (cell, join->keys) {
+    const ReaderColumn* key = scope_find_declared(&scope, get_leftop(lfirst(cell)));
+    keys = lappend(
+        keys, (void*)(key != NULL ? key : scope_find_declared(&scope, get_rightop(lfirst(cell)))));
+  }
+  return keys;
+}
+
+static void open_side(Run* run, Step* join, int side, Request request, const Part* part,
+                      Stream* stream) {
+  Step* input = list_nth(join->inputs, side);
+  request = also_wanting(request, list_make2(join->keys, join->conditions));
+  request.positions = bms_int_members(request.positions, input->state->positions);
+  run_open(run, input, request, stream);
+  stream_project(stream, columns_at(stream->columns, request.positions));
+  const List* keys = keys_in(join, stream);
+  /* Null keys would all be in one part, which no split makes smaller. */
+  for (int i = 0; part != NULL && !keeps_unmatched(join->join, side) && i < list_length(keys);
+       ++i) {
+    kst_expr* key = column_expression(run->session, ((ReaderColumn*)list_nth(keys, i))->alias);
+    SESSION_CALL(run->session, kst_scan_filter, stream->scan,
+                 apply_operator(run->session, KST_EXPR_IS_NOT_NULL, list_make1(key)), NULL);
+  }
+  keep_part(stream, keys, part);
+}
+
+static void note_join_kernel(Run* run, Step* step, Stream* const sides[N_SIDES],
+                             kst_join_options options) {
+  const kst_type left = stream_signature_of(sides[LEFT_SIDE], keys_in(step, sides[LEFT_SIDE]));
+  const kst_type right = stream_signature_of(sides[RIGHT_SIDE], keys_in(step, sides[RIGHT_SIDE]));
+  options = (kst_join_options){
+      .struct_size = sizeof options,
+      .kind = options.kind,
+      .choice = options.choice,
+      .build_side = step->build_side == LEFT_SIDE ? KST_BUILD_LEFT : KST_BUILD_RIGHT};
+  kst_join** join = HOLD(kst_join);
+  SESSION_CALL(run->session, kst_join_bind, settings_registry(), &run->session->context, &left,
+               &right, &options, join);
+  note_kernel(run, step, kst_join_kernel(*join));
+}
+
+/* Joins the stream, which is one of the sides, with the other side's table. */
+static void add_join(Run* run, Step* step, kst_join_kind kind, Stream* const sides[N_SIDES],
+                     Stream* stream, List* columns) {
+  const Scope scope = {
+      .session = run->session,
+      .columns = list_concat_copy(sides[LEFT_SIDE]->columns, sides[RIGHT_SIDE]->columns)};
+  ListCell* cell;
+  foreach (cell, step->keys) require_exact(is_exact_key(&scope, lfirst(cell)));
+  const kst_expr* predicate = NULL;
+  if (step->conditions != NIL && kind == step->join) {
+    predicate = exact_condition(&scope, (Node*)make_ands_explicit(step->conditions));
+    require_exact(predicate != NULL);
+  }
+  const kst_join_inputs inputs = {.struct_size = sizeof inputs,
+                                  .left = sides[LEFT_SIDE]->table,
+                                  .right = sides[RIGHT_SIDE]->table,
+                                  .left_keys = aliases_of(keys_in(step, sides[LEFT_SIDE])),
+                                  .right_keys = aliases_of(keys_in(step, sides[RIGHT_SIDE])),
+                                  .n_keys = list_length(step->keys)};
+  const kst_join_options options = {.struct_size = sizeof options,
+                                    .kind = kind,
+                                    .predicate = predicate,
+                                    .choice = &by_storage,
+                                    .columns = aliases_of(columns),
+                                    .n_columns = list_length(columns)};
+  if (run->names_kernels) note_join_kernel(run, step, sides, options);
+  SESSION_CALL(run->session, kst_scan_join, stream->scan, &inputs, &options);
+  stream->columns = columns;
+}
+
+/* Of its right side a semi join gives only keys, which equal the left side's. */
+static void add_partner_keys(Stream* stream, const List* left_keys, const List* right_keys,
+                             const Bitmapset* positions) {
+  List* columns = list_copy(stream->columns);
+  Bitmapset* missing = bms_copy(positions);
+  for (int i = 0; i < list_length(right_keys); ++i) {
+    ReaderColumn* key = memcpy(palloc(sizeof *key), list_nth(right_keys, i), sizeof *key);
+    if (!bms_is_member(key->position, missing)) continue;
+    missing = bms_del_member(missing, key->position);
+    key->expression =
+        column_expression(stream->session, ((ReaderColumn*)list_nth(left_keys, i))->alias);
+    columns = lappend(columns, key);
+  }
+  stream_project(stream, columns);
+}
+
+/* Half of what is free, since the steps around it need memory too. */
+static Stream* read_built_side(Stream* side, uint32* n_parts) {
+  Stream* volatile built = NULL;
+  PG_TRY();
+  {
+    built = stream_collect(side, BUILD_BYTES_A_ROW, session_free_bytes(side->session) / 2);
+  }
+  PG_CATCH();
+  {
+    const double share = kst_scan_progress(side->scan);
+    if (share > 0) *n_parts = (uint32)Min(ceil(1.3 / share), PG_UINT16_MAX);
+    PG_RE_THROW();
+  }
+  PG_END_TRY();
+  return built;
+}
+
+static void open_join_pass(Run* run, Step* step, Request request, const Part* part, Stream* stream,
+                           uint32* n_parts) {
+  const int build_side = step->build_side;
+  const Step* right = lsecond(step->inputs);
+  const bool adds_right =
+      is_semi_or_anti(step->join) && bms_overlap(request.positions, right->state->positions);
+  /* An anti join's right columns are null, as those of a left join with no rows are. */
+  Stream* no_rows = stream_create(run->session, stream->memory);
+  if (adds_right && step->join == KST_JOIN_ANTI) {
+    open_side(run, step, RIGHT_SIDE, (Request){request.positions, false, request.lookup_columns},
+              NULL, no_rows);
+    no_rows = stream_collect(no_rows, 0, SIZE_MAX);
+  }
+
+  Stream* built = stream_create(run->session, stream->memory);
+  open_side(run, step, build_side, request, part, built);
+  built = read_built_side(built, n_parts);
+  const uint64 n_built = kst_table_row_count(built->table);
+  stream->reserved += n_built * BUILD_BYTES_A_ROW;
+  run->session->reserved += n_built * BUILD_BYTES_A_ROW;
+
+  Request probing = request;
+  probing.has_rows &= n_built != 0 || keeps_unmatched(step->join, 1 - build_side);
+  open_side(run, step, 1 - build_side, probing, part, stream);
+  Stream* const sides[N_SIDES] = {build_side == LEFT_SIDE ? built : stream,
+                                  build_side == LEFT_SIDE ? stream : built};
+  const List* left_keys = keys_in(step, sides[LEFT_SIDE]);
+  const List* right_keys = keys_in(step, sides[RIGHT_SIDE]);
+  List* columns = sides[LEFT_SIDE]->columns;
+  if (!is_semi_or_anti(step->join)) columns = list_concat_copy(columns, sides[RIGHT_SIDE]->columns);
+  add_join(run, step, step->join, sides, stream,
+           adds_right ? columns : columns_at(columns, request.positions));
+  if (adds_right && step->join == KST_JOIN_SEMI)
+    add_partner_keys(stream, left_keys, right_keys, request.positions);
+  if (adds_right && step->join == KST_JOIN_ANTI) {
+    add_join(run, step, KST_JOIN_LEFT, (Stream*[]){stream, no_rows}, stream,
+             list_concat_copy(columns, no_rows->columns));
+  }
+}
+
+void open_join(Run* run, Step* step, Request request, Stream* stream) {
+  open_in_passes(run, step, request, open_join_pass, stream);
+}
