@@ -12,7 +12,7 @@
 #include "hosts/postgres/settings.h"
 
 /* The planner does not say how often a correlated subquery runs. */
-enum { ASSUMED_LOOKUPS = 1000 };
+enum { ASSUMED_LOOKUPS = 10000 };
 
 /* ---- Where steps may be planned. ---- */
 
@@ -221,10 +221,12 @@ CustomPath* pushdown_path(PlannerInfo* root, RelOptInfo* rel, const Pushdown* pu
   /* With keys, only the server's estimate has the rows of one run. */
   const double n_tuples = pushdown->has_keys ? rows / pushdown->pending_share : pushdown->rows;
   const double share = tree->has_lookups ? 1.0 / ASSUMED_LOOKUPS : 1;
+  const Cost indexing = tree->has_lookups ? pushdown->rows * (INSERT_COST + (2 * COPY_COST)) : 0;
   path->rows = rows;
   path->startup_cost = (share * pushdown->startup_cost) + target->cost.startup;
   path->total_cost =
-      (share * pushdown->cost) + cost_of_pending(root, pushdown, n_tuples) + target->cost.startup +
+      (share * (pushdown->cost + indexing)) + cost_of_pending(root, pushdown, n_tuples) +
+      target->cost.startup +
       (n_tuples * pushdown->pending_share *
        (TUPLE_COST + target->cost.per_tuple + (cpu_operator_cost * list_length(outputs))));
   return custom;

@@ -79,8 +79,11 @@ void server_rows_rewind(ServerRows* rows, Bitmapset* changed) {
 static void run_plan(ServerRows* rows) {
   MemoryContext caller = MemoryContextSwitchTo(rows->plan->state->es_query_cxt);
   rows->store = tuplestore_begin_heap(false, false, work_mem);
-  for (TupleTableSlot* slot; !TupIsNull(slot = ExecProcNode(rows->plan));)
+  for (;;) {
+    TupleTableSlot* slot = ExecProcNode(rows->plan);
+    if (TupIsNull(slot)) break;
     tuplestore_puttupleslot(rows->store, slot);
+  }
   MemoryContextSwitchTo(caller);
 }
 
