@@ -72,7 +72,7 @@ static bool translate_column(Translation* work, const ReaderColumn* column, Exac
                            : stored->scale;
   value->bound = value->is_decimal ? pow(10, stored->precision - stored->scale)
                                    : ldexp(1, (8 * stored->width) - (stored->id == KST_TYPE_INT));
-  if (work->reads_footers) value->bound = Min(value->bound, column_bound(column));
+  if (work->reads_footers) value->bound = fmin(value->bound, column_bound(column));
   if (stored->id == KST_TYPE_UINT && stored->width == 8) {
     /* Keyseat's arithmetic would be unsigned. */
     make_decimal(work->session, value);

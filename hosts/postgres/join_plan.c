@@ -267,7 +267,7 @@ static Pushdown* add_conditions(const JoinWork* work, Pushdown* join) {
   }
   join->pending = list_concat(join->pending, pending);
   join->pending_share *=
-      Max(clauselist_selectivity(root, pending, 0, JOIN_INNER, work->special), 1 / join->rows);
+      fmax(clauselist_selectivity(root, pending, 0, JOIN_INNER, work->special), 1 / join->rows);
   join->is_volatile |= contain_volatile_functions((Node*)pending);
   return join;
 }

@@ -1,6 +1,8 @@
 /* Plans the scan of a foreign table as the first of some steps. */
 #include "postgres.h"
 
+#include <math.h>
+
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
@@ -88,8 +90,8 @@ Pushdown* pushdown_of_table(PlannerInfo* root, RelOptInfo* rel) {
 
   const Selectivity kept = clauselist_selectivity(root, scan->conditions, 0, JOIN_INNER, NULL);
   pushdown->rows = clamp_row_est(Min(rel->tuples * kept, info->rows_read));
-  pushdown->pending_share =
-      Max(clauselist_selectivity(root, pushdown->pending, 0, JOIN_INNER, NULL), 1 / pushdown->rows);
+  pushdown->pending_share = fmax(
+      clauselist_selectivity(root, pushdown->pending, 0, JOIN_INNER, NULL), 1 / pushdown->rows);
   QualCost test;
   cost_qual_eval(&test, scan->conditions, root);
   const int n_columns = list_length(scan->columns);

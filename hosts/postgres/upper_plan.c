@@ -137,7 +137,7 @@ static void plan_grouping(PlannerInfo* root, const Pushdown* unchecked, RelOptIn
         clamp_row_est(grouped->rows * clauselist_selectivity(root, exact, 0, JOIN_INNER, NULL));
   }
   grouped->pending_share =
-      Max(clauselist_selectivity(root, grouped->pending, 0, JOIN_INNER, NULL), 1 / grouped->rows);
+      fmax(clauselist_selectivity(root, grouped->pending, 0, JOIN_INNER, NULL), 1 / grouped->rows);
   pushdown_offer(output, grouped);
   const double rows =
       output->pathlist == NIL ? grouped->rows : ((Path*)linitial(output->pathlist))->rows;
