@@ -1,1 +1,1 @@
-test_suites += {'group': files('aggregates_test.cc')}
+test_suites += {'group': files('aggregates_test.cc', 'keys_test.cc')}

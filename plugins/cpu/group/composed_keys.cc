@@ -18,7 +18,7 @@ struct ComposedHelpers {
       : type(&column),
         stored_types({&type, 1}),
         hash(BindJoinHashes(binding, {&type, 1}, {&type, 1})[0]),
-        equal(binding.BindEqual({&type, 1}, stored_types.columns(), {true})) {}
+        equal(binding.BindEqual({&type, 1}, stored_types.columns(), {HasOtherNulls(column)})) {}
 
   const kst_type* type;
   StoredTypes stored_types;
@@ -35,7 +35,8 @@ class ComposedKeys final : public Numberer {
         words_(settings.loops, allocator, WordHasher::Seeded(this), 1),
         store_(allocator, helpers.stored_types) {}
 
-  void Number(const kst_context& context, const KeyRows& rows, uint32_t* numbers) override {
+  void Number(const kst_context& context, const KeyRows& given, uint32_t* numbers) override {
+    const KeyRows rows = HasOtherNulls(*helpers_->type) ? given : given.WithOwnNulls();
     // The rows that have no number yet: where each is in the block, and in the column.
     PerKey<uint32_t> places;
     PerKey<uint32_t> selection;

@@ -44,14 +44,18 @@ class NumberedGroups final : public GroupIndex {
   void ListNewRows(const KeyRows& rows, const uint32_t* groups, uint32_t next,
                    uint32_t* new_rows) const {
     const uint32_t n_new = numberer_->size() - next;
+    if (n_new == 0) return;
     const auto first = static_cast<uint32_t>(rows.first);
     if (n_new == rows.n) {
       std::iota(new_rows, new_rows + n_new, first);
     } else {
-      for (uint32_t i = 0, group = next; group != next + n_new; ++i) {
-        new_rows[group - next] = first + i;
-        group += groups[i] == group;
-      }
+      // Backwards, so that a group's first row is written last. Older groups share a spare place.
+      PerKey<uint32_t> firsts;
+      const size_t last = rows.n - 1;
+      ScatterInGroups(
+          rows.n, [=](size_t i) { return std::min(groups[last - i] - next, n_new); },
+          [&](size_t i, uint32_t place) { firsts[place] = first + (last - i); });
+      std::copy_n(firsts.begin(), n_new, new_rows);
     }
     if (rows.picks == nullptr) return;
     for (uint32_t g = 0; g < n_new; ++g) new_rows[g] = rows.picks[new_rows[g]];

@@ -7,6 +7,7 @@
 #include <bit>
 #include <cstdint>
 #include <limits>
+#include <utility>
 
 #include "keyseat/internal/join_matches.hpp"
 #include "keyseat/internal/prefetch.hpp"
@@ -155,6 +156,37 @@ void StringsToWords(const StringBlock& strings, size_t n, WordBlock words) {
   }
 }
 
+template <size_t kWords>
+uint64_t ViewsToWordsOf(const KeyRows& rows, WordBlock words) {
+  const auto* views = static_cast<const char*>(rows.column->values);
+  uint64_t* HWY_RESTRICT first = words.front().data();
+  uint64_t* HWY_RESTRICT last = words.back().data();
+  PerKey<uint64_t> sizes;
+  rows.ForAll([=, sizes = sizes.data()](size_t i, int64_t at) HWY_ATTR {
+    const auto low = Load<uint64_t>(views, 2 * at);
+    const auto high = Load<uint64_t>(views, (2 * at) + 1);
+    sizes[i] = low & UINT32_MAX;
+    if constexpr (kWords == 1) {
+      first[i] = (low >> 32) | (high << 32) | (low << 56);
+    } else {
+      first[i] = (low >> 32) | (high << 32);
+      last[i] = (high >> 32) | (low << 56);
+    }
+  });
+  if (rows.picks == nullptr) {
+    PrefetchNextBlock(views + (rows.start() * sizeof(View)), rows.n * sizeof(View));
+  }
+  rows.nulls.ForEach([&](size_t i) HWY_ATTR { sizes[i] = words.front()[i] = 0; });
+  uint64_t longest = 0;
+  for (size_t i = 0, n = rows.n; i < n; ++i) longest = sizes[i] > longest ? sizes[i] : longest;
+  return longest;
+}
+
+bool ViewsToWords(const KeyRows& rows, WordBlock words) {
+  if (words.size() == 1) return ViewsToWordsOf<1>(rows, words) < sizeof(uint64_t);
+  return words.size() == 2 && ViewsToWordsOf<2>(rows, words) <= View::kInlineBytes;
+}
+
 void MarkChanges(WordBlock words, size_t n, uint32_t* HWY_RESTRICT marks) {
   std::fill_n(marks, n, 0);
   marks[0] = kNoNumber;
@@ -254,13 +286,27 @@ template <size_t kWords>
 void VerifyWordsOf(const uint64_t* keys, WordBlock words, size_t n, uint32_t* HWY_RESTRICT ids) {
 #pragma GCC unroll 4
   for (size_t i = 0; i < n; ++i) {
-    ids[i] = (ids[i] & (0 - uint32_t{HasWords<kWords>(keys, ids[i], words, i)})) - 1;
+    uint32_t id = ids[i];
+    __asm__("" : "+r"(id));  // or GCC builds vectors from the scattered loads, at half the speed
+    ids[i] = (id & (0 - uint32_t{HasWords<kWords>(keys, id, words, i)})) - 1;
   }
 }
 
 void VerifyWords(const uint64_t* keys, WordBlock words, size_t n, uint32_t* ids) {
   constexpr std::array kLoops = {VerifyWordsOf<0>, VerifyWordsOf<1>, VerifyWordsOf<2>};
   kLoops[words.size() < kLoops.size() ? words.size() : 0](keys, words, n, ids);
+}
+
+// Fills the first of the `empty` slots. It stores the whole bucket, whose address is known early.
+HWY_INLINE void FillSlot(SlotBucket& bucket, uint32_t empty, uint32_t slot) {
+  static constexpr std::array<uint32_t, 8> kBits = {1, 2, 4, 8, 16, 32, 64, 128};
+  const RowTag d;
+  const auto first = hn::Set(d, empty & (0 - empty));
+  for (size_t s = 0; s < bucket.slots.size(); s += hn::Lanes(d)) {
+    uint32_t* slots = bucket.slots.data() + s;
+    const auto is_first = hn::Eq(first, hn::LoadU(d, kBits.data() + s));
+    hn::Store(hn::IfThenElse(is_first, hn::Set(d, slot), hn::Load(d, slots)), d, slots);
+  }
 }
 
 // Numbers the rows one by one. equals(id, row) compares keys, and append(id, row) stores one.
@@ -270,11 +316,11 @@ HWY_INLINE uint32_t Insert(SlotTable& table, uint32_t n_keys, const uint32_t* ha
                            const Append& append) {
   const SlotLayout layout = table.layout();
   SlotBucket* buckets = table.buckets();
-  const auto find_or_add = [&](uint32_t row) HWY_ATTR {
-    const uint32_t tag = layout.TagOf(hashes[row]);
-    const uint32_t home = layout.HomeOf(hashes[row]);
-    for (uint32_t at = home;; at = layout.After(at)) {
-      SlotBucket& bucket = buckets[at];
+  const auto find_or_add = [&](uint32_t row, uint32_t hash) HWY_ATTR {
+    const uint32_t tag = layout.TagOf(hash);
+    const uint32_t home = layout.HomeOf(hash);
+    for (uint32_t step = 0;; ++step) {
+      SlotBucket& bucket = buckets[home ^ step];
       for (uint32_t rest = MatchSlots(bucket, tag, layout.id_mask); rest != 0; rest &= rest - 1) {
         const uint32_t id = bucket.slots[std::countr_zero(rest)] & layout.id_mask;
         if (id != 0 && equals(id, row)) return id;
@@ -282,15 +328,23 @@ HWY_INLINE uint32_t Insert(SlotTable& table, uint32_t n_keys, const uint32_t* ha
       const uint32_t empty = MatchSlots(bucket, 0, 0);
       if (empty == 0) continue;
       append(++n_keys, row);
-      if (at == home) {
-        bucket.slots[std::countr_zero(empty)] = tag | n_keys;
-      } else {
-        table.AddAnywhere(hashes[row], n_keys);
-      }
+      FillSlot(bucket, empty, tag | n_keys);
+      if (step != 0) table.NoteDisplaced(hash, home ^ step, std::countr_zero(empty));
       return n_keys;
     }
   };
-  for (const uint32_t row : rows) numbers[row] = find_or_add(row) - 1;
+  // Each row and hash is read ahead of the stores before it, which a load may have to wait for.
+  const size_t last = rows.size() - 1;
+  uint32_t row = rows[0];
+  uint32_t hash = hashes[row];
+  uint32_t next_row = rows[std::min<size_t>(1, last)];
+  for (size_t m = 0; m <= last; ++m) {
+    const uint32_t next_hash = hashes[next_row];
+    const uint32_t later_row = rows[std::min(m + 2, last)];
+    numbers[row] = find_or_add(row, hash) - 1;
+    row = std::exchange(next_row, later_row);
+    hash = next_hash;
+  }
   return n_keys;
 }
 
@@ -325,6 +379,7 @@ KeyLoops TargetKeyLoops() {
   return {{PackValues<int8_t>, PackValues<int16_t>, PackValues<int32_t>, PackValues<int64_t>},
           FindStrings,
           StringsToWords,
+          ViewsToWords,
           MarkChanges,
           ListMissing,
           HashWords,

@@ -85,6 +85,9 @@ struct KeyLoops {
   uint64_t (*find_strings)(BytesLayout layout, const KeyRows& rows, StringBlock& strings);
   // A string becomes its bytes, zeros, and its size in the last byte. It must leave room for that.
   void (*strings_to_words)(const StringBlock& strings, size_t n, WordBlock words);
+  // Does both in one step, for rows that are not all null. False unless every view holds its own
+  // bytes, and they fit the words.
+  bool (*views_to_words)(const KeyRows& rows, WordBlock words);
 
   // Marks with kNoNumber the keys that differ from the one before, and the others with 0.
   void (*mark_changes)(WordBlock words, size_t n, uint32_t* marks);
@@ -98,8 +101,8 @@ struct KeyLoops {
                    size_t key_words, uint32_t* ids);
   // Turns each id into a number, which is kNoNumber unless `keys` has the row's words at that id.
   void (*verify_words)(const uint64_t* keys, WordBlock words, size_t n, uint32_t* ids);
-  // Each numbers the rows, and adds the keys that are new. The table has room for them all, and so
-  // has `keys`. The first returns the new number of keys.
+  // Each numbers one or more rows, and adds the keys that are new. The table has room for them all,
+  // and so has `keys`. The first returns the new number of keys.
   uint32_t (*insert_words)(SlotTable& table, uint64_t* keys, uint32_t n_keys, WordBlock words,
                            const uint32_t* hashes, std::span<const uint32_t> rows,
                            uint32_t* numbers);

@@ -7,9 +7,11 @@
 #include <bit>
 #include <cstddef>
 #include <cstdint>
+#include <utility>
 
 #include "keyseat/internal/prefetch.hpp"
 #include "keyseat/kernel/column.hpp"
+#include "plugins/cpu/common/counting.h"
 
 namespace keyseat::cpu {
 
@@ -94,6 +96,21 @@ struct KeyRows {
   uint32_t batch_rows;
   NullRows nulls = {};
 };
+
+// Calls write(i, place_of(i)) for each i below n, in order. As in a counting sort, it reads a few
+// places first, since a load may have to wait until the addresses of all earlier stores are known.
+template <class PlaceOf, class Write>
+[[gnu::always_inline]] inline void ScatterInGroups(size_t n, const PlaceOf& place_of,
+                                                   const Write& write) {
+  size_t i = 0;
+  for (; i + kCountingGroup <= n; i += kCountingGroup) {
+    [&]<size_t... k>(std::index_sequence<k...>) {
+      const std::array places = {place_of(i + k)...};
+      (write(i + k, places[k]), ...);
+    }(std::make_index_sequence<kCountingGroup>());
+  }
+  for (; i < n; ++i) write(i, place_of(i));
+}
 
 // Fetches the memory after a block's `bytes`. The processor's own prefetcher would stand still
 // during the stages that do not read the column.

@@ -47,6 +47,11 @@ NumbererPlan PlanNumberer(const Binding& binding, const KeySettings& settings,
 // Whether only the registry's kernels can hash and compare the type.
 bool NeedsComposed(const KeySettings& settings, const kst_type& type);
 
+// Whether a row can be null although the column's validity bitmap does not say so.
+inline bool HasOtherNulls(const kst_type& type) {
+  return Storage(type).id == KST_TYPE_DICTIONARY || Storage(type).id == KST_TYPE_NULL;
+}
+
 // The type that a column is read as.
 const kst_type& ReadType(const kst_type& type);
 
@@ -58,8 +63,8 @@ NumbererPlan PlanPackedKeys(const Binding& binding, const KeySettings& settings,
 NumbererPlan PlanStringKeys(const KeySettings& settings, const kst_type& type);
 NumbererPlan PlanDictionaryKeys(const Binding& binding, const KeySettings& settings,
                                 const kst_type& type);
-// Its numbers are in no order, and its parents' nulls equal no value. So it is only used as a part
-// of packed keys.
+// Its numbers are in no order, and a null gets that of some value, unless the type HasOtherNulls
+// and the null is the column's own. So it is only used as a part of packed keys, beside null flags.
 NumbererPlan PlanComposedKeys(const Binding& binding, const KeySettings& settings,
                               const kst_type& type);
 

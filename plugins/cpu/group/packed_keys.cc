@@ -41,6 +41,7 @@ void AddSources(const Binding& binding, const KeySettings& settings, const kst_t
   const kst_type& type = ReadType(given);
   const auto width = static_cast<uint32_t>(type.width);
   if (NeedsComposed(settings, type)) {
+    if (!HasOtherNulls(type)) sources.push_back({FieldSource::kNullFlag, column});
     sources.push_back({FieldSource::kNumbers, column, 4});
     sources.back().numberer = PlanComposedKeys(binding, settings, given);
   } else if (type.id == KST_TYPE_BOOL || IsFixedWidth(type)) {

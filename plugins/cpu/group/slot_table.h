@@ -8,6 +8,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "keyseat/internal/join_matches.hpp"
 #include "keyseat/kernel/column.hpp"
 #include "keyseat/kernel/memory.hpp"
 
@@ -25,15 +26,13 @@ struct alignas(32) SlotBucket {
 
 struct SlotLayout {
   uint32_t HomeOf(uint32_t hash) const { return (uint64_t{hash} << bucket_bits) >> 32; }
-  uint32_t After(uint32_t bucket) const {
-    return (bucket + 1) & (id_mask >> SlotBucket::kSlotBits);
-  }
   uint32_t TagOf(uint32_t hash) const { return (hash << bucket_bits) & ~id_mask; }
 
   uint32_t bucket_bits = 0;
   uint32_t id_mask = LowBits(SlotBucket::kSlotBits);
 };
 
+// A search tries the buckets `home ^ step`, so that the second is in the same cache line.
 class SlotTable {
  public:
   explicit SlotTable(const kst_allocator& allocator)
@@ -50,17 +49,9 @@ class SlotTable {
     while (n_keys > buckets_.size() * kMostKeysPerBucket && layout_.id_mask != UINT32_MAX) Double();
   }
 
-  // Adds a key whose home bucket is full, or may be.
-  [[gnu::noinline]] void AddAnywhere(uint32_t hash, uint32_t id) {
-    const uint32_t home = layout_.HomeOf(hash);
-    for (uint32_t bucket = home;; bucket = layout_.After(bucket)) {
-      auto& slots = buckets_[bucket].slots;
-      const auto slot = static_cast<uint32_t>(std::ranges::find(slots, 0U) - slots.begin());
-      if (slot == slots.size()) continue;
-      slots[slot] = layout_.TagOf(hash) | id;
-      if (bucket != home) displaced_.push_back({hash, (bucket << SlotBucket::kSlotBits) + slot});
-      return;
-    }
+  // For a key that was put outside its home bucket.
+  [[gnu::noinline]] void NoteDisplaced(uint32_t hash, uint32_t bucket, uint32_t slot) {
+    displaced_.push_back({hash, (bucket << SlotBucket::kSlotBits) + slot});
   }
 
  private:
@@ -73,14 +64,29 @@ class SlotTable {
     uint32_t place;  // among all slots
   };
 
+  void PutBack(uint32_t hash, uint32_t id) {
+    const uint32_t home = layout_.HomeOf(hash);
+    for (uint32_t step = 0;; ++step) {
+      auto& slots = buckets_[home ^ step].slots;
+      const auto slot = static_cast<uint32_t>(std::ranges::find(slots, 0U) - slots.begin());
+      if (slot == slots.size()) continue;
+      slots[slot] = layout_.TagOf(hash) | id;
+      if (step != 0) NoteDisplaced(hash, home ^ step, slot);
+      return;
+    }
+  }
+
   // Splits each bucket by the first bit of its tags, in one sequential pass that reads no key.
   [[gnu::noinline]] void Double() {
     const uint32_t id_mask = layout_.id_mask;
     Buffer<Displaced> moved = std::exchange(displaced_, Buffer<Displaced>(allocator_));
-    for (Displaced& key : moved) {
-      auto& slots = buckets_[key.place >> SlotBucket::kSlotBits].slots;
-      key.place = std::exchange(slots[key.place % slots.size()], 0) & id_mask;
-    }
+    VisitWithLookahead(
+        moved.size(), [&](size_t i) { return &buckets_[moved[i].place >> SlotBucket::kSlotBits]; },
+        [&](size_t i) {
+          uint32_t& place = moved[i].place;  // becomes the key's id
+          auto& slots = buckets_[place >> SlotBucket::kSlotBits].slots;
+          place = std::exchange(slots[place % slots.size()], 0) & id_mask;
+        });
     Buffer<SlotBucket> halves(allocator_, 2 * buckets_.size());
     SlotBucket* out = halves.data();
     for (const SlotBucket bucket : buckets_) {  // NOLINT(performance-for-range-copy): no aliasing
@@ -96,7 +102,9 @@ class SlotTable {
     }
     buckets_ = std::move(halves);
     layout_ = {layout_.bucket_bits + 1, (2 * id_mask) + 1};
-    for (const auto [hash, id] : moved) AddAnywhere(hash, id);
+    VisitWithLookahead(
+        moved.size(), [&](size_t i) { return &buckets_[layout_.HomeOf(moved[i].hash)]; },
+        [&](size_t i) { PutBack(moved[i].hash, moved[i].place); });
   }
 
   kst_allocator allocator_;

@@ -47,6 +47,7 @@ class BytesTable {
     }
     PerKey<uint32_t> missing;
     const size_t n_missing = loops_->list_missing(numbers, n, missing);
+    if (n_missing == 0) return;
     slots_.Reserve(size() + n_missing);
     loops_->insert_strings(slots_, stored_, strings, hashes.data(), {missing.data(), n_missing},
                            numbers);
@@ -76,19 +77,23 @@ class StringKeys final : public Numberer {
 
   void Number(const kst_context& /*context*/, const KeyRows& given, uint32_t* numbers) override {
     const KeyRows rows = given.WithOwnNulls();
-    StringBlock strings;
-    const uint64_t longest = settings_->loops.find_strings(layout_, rows, strings);
-    const uint64_t n_words = (longest / sizeof(uint64_t)) + 1;
-    if (words_ && (n_words > kMostStringWords || !settings_->may_pack_strings)) ChangeToBytes();
-    if (bytes_) {
-      rows.nulls.ForEach([&](size_t i) { strings.starts[i] = StringBlock::kNull; });
-      bytes_->Number(strings, rows.n, numbers);
-      return;
+    const KeyLoops& loops = settings_->loops;
+    if (!has_inline_views_ || rows.all_null() || !loops.views_to_words(rows, words_->block())) {
+      StringBlock strings;
+      const uint64_t longest = loops.find_strings(layout_, rows, strings);
+      const uint64_t n_words = (longest / sizeof(uint64_t)) + 1;
+      if (words_ && (n_words > kMostStringWords || !settings_->may_pack_strings)) ChangeToBytes();
+      has_inline_views_ = words_ && layout_ == BytesLayout::kViews && longest <= View::kInlineBytes;
+      if (bytes_) {
+        rows.nulls.ForEach([&](size_t i) { strings.starts[i] = StringBlock::kNull; });
+        bytes_->Number(strings, rows.n, numbers);
+        return;
+      }
+      if (n_words > words_->n_words()) Widen(n_words);
+      loops.strings_to_words(strings, rows.n, words_->block());
     }
-    if (n_words > words_->n_words()) Widen(n_words);
-    const WordBlock block = words_->block();
-    settings_->loops.strings_to_words(strings, rows.n, block);
-    rows.nulls.ForEach([&](size_t i) { block.back()[i] = kNullSize << kSizeShift; });
+    uint64_t* last_words = words_->block().back().data();
+    rows.nulls.ForEach([=](size_t i) { last_words[i] = kNullSize << kSizeShift; });
     words_->Number(rows.n, numbers);
   }
 
@@ -137,6 +142,7 @@ class StringKeys final : public Numberer {
 
   const KeySettings* settings_;
   BytesLayout layout_;
+  bool has_inline_views_ = false;  // in the last block, and so probably in the next
   kst_allocator allocator_;
   std::optional<WordTable> words_;  // one of these two is set
   std::optional<BytesTable> bytes_;

@@ -1,7 +1,6 @@
 #include "plugins/cpu/group/word_table.h"
 
 #include <algorithm>
-#include <span>
 
 #include "keyseat/internal/join_matches.hpp"
 
@@ -54,15 +53,22 @@ void WordTable::NumberInArray(size_t n, uint32_t* numbers) {
   const size_t n_missing = loops_->list_missing(numbers, n, missing);
   if (n_missing == 0) return;
   Reserve(size_ + n_missing);
-  uint64_t* keys = keys_.data() + 1;
+  PerKey<uint32_t> found;
   uint32_t size = size_;
-  for (const uint32_t row : std::span(missing.data(), n_missing)) {
-    const uint64_t word = words[row];
-    const uint32_t known = array[word];
-    numbers[row] = array[word] = std::min(known, size);
-    keys[size] = word;
-    size += known == kNoNumber;
-  }
+  ScatterInGroups(
+      n_missing, [&](size_t m) { return words[missing[m]]; },
+      [&](size_t m, uint64_t word) {
+        const uint32_t known = array[word];
+        found[m] = array[word] = std::min(known, size);
+        size += known == kNoNumber;
+      });
+  uint64_t* keys = keys_.data() + 1;
+  ScatterInGroups(
+      n_missing, [&](size_t m) { return found[m]; },
+      [&](size_t m, uint32_t number) { keys[number] = words[missing[m]]; });
+  ScatterInGroups(
+      n_missing, [&](size_t m) { return missing[m]; },
+      [&](size_t m, uint32_t row) { numbers[row] = found[m]; });
   size_ = size;
 }
 
