@@ -9,6 +9,12 @@ import pyarrow as pa
 from harness import Run
 
 
+def with_text_as(layout: pa.DataType, table: pa.Table) -> pa.Table:
+    is_text = (pa.string(), pa.string_view())
+    fields = [field.with_type(layout) if field.type in is_text else field for field in table.schema]
+    return table.cast(pa.schema(fields))
+
+
 def duckdb_with(threads: int, **tables: pa.Table) -> duckdb.DuckDBPyConnection:
     """A database into which the tables have been loaded."""
     database = duckdb.connect(config={"threads": threads})

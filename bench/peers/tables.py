@@ -7,6 +7,7 @@ import copies
 import expressions
 import files
 import filtered_reads
+import groups
 import joins
 import queries
 import rows
@@ -25,6 +26,16 @@ BARS = (
     SpeedUp("lineitem with orders", whole_joins.SUITE, "lineitem with orders", 3.2),
     SpeedUp("db-benchmark's five", whole_joins.SUITE, "db-benchmark", 3, 1.8),
     SpeedUp("a semi join of a file", whole_joins.SUITE, "lineitem file", 1),
+    SpeedUp("db-benchmark's seven", groups.SUITE, "", 2.5, 1.5),
+    SpeedUp("its four variants", groups.VARIANTS_SUITE, "", 1, 1),
+    SpeedUp("one int64 and one string", groups.DISTINCT_SUITE, "", 2, 2),
+    Limit(
+        "the query that grows most",
+        groups.GROWTH_SUITE,
+        groups.greatest_growth,
+        20,  # linear, and twice that for a table that leaves the cache
+        "times the time",
+    ),
     SpeedUp("one int64", "Row hash", "^hash int64 10M", 1),
     SpeedUp("strings and three columns", "Row hash", "^hash (?!loaded).*string.* 10M", 2, 2),
     SpeedUp("the same, loaded beforehand as the peers' are", "Row hash", "^hash loaded", 2, 2),
@@ -57,6 +68,7 @@ def cases(_: argparse.Namespace) -> Iterator[Case]:
     modules = (
         joins,
         whole_joins,
+        groups,
         rows,
         sorts,
         copies,

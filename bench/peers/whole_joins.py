@@ -47,14 +47,8 @@ def _digest(result: Any) -> tuple[list[str], int, int]:
     return frame.columns, len(frame), int(frame.hash_rows().to_numpy().sum())
 
 
-def _with_text_as(layout: pa.DataType, table: pa.Table) -> pa.Table:
-    is_text = (pa.string(), pa.string_view())
-    fields = [field.with_type(layout) if field.type in is_text else field for field in table.schema]
-    return table.cast(pa.schema(fields))
-
-
 def _acero(left: pa.Table, right: pa.Table, on: tuple[str, str], how: str, threads: int) -> Run:
-    left, right = (_with_text_as(pa.string(), side) for side in (left, right))
+    left, right = (engines.with_text_as(pa.string(), side) for side in (left, right))
     options = {"right_suffix": SUFFIX, "coalesce_keys": on[0] == on[1], "use_threads": threads > 1}
     return partial(left.join, right, *on, ACERO_KINDS[how], **options)
 
@@ -105,7 +99,7 @@ def _db_table(random: np.random.Generator, domains: list[keys.Ids], value: str) 
     columns = {f"id{i}": ids for i, ids in enumerate(numbers, 1)}
     columns |= {f"id{i}": text for i, text in enumerate(texts, 1 + len(DOMAIN_SIZES))}
     columns[value] = random.random(rows) * 100
-    return _with_text_as(pa.string_view(), pa.table(columns))
+    return engines.with_text_as(pa.string_view(), pa.table(columns))
 
 
 def _db_sides(name: str) -> tuple[pa.Table, pa.Table]:
@@ -128,7 +122,7 @@ def _prepare_file(threads: int) -> Comparison:
     query = pl.scan_parquet(path).join(engines.polars_frame(wanted).lazy(), "l_orderkey", "semi")
 
     def acero() -> pa.Table:
-        schema = _with_text_as(pa.string(), pq.read_schema(path).empty_table()).schema
+        schema = engines.with_text_as(pa.string(), pq.read_schema(path).empty_table()).schema
         options = {"join_type": "left semi", "use_threads": threads > 1}
         return ds.dataset(path, schema).join(ds.dataset(wanted), "l_orderkey", **options).to_table()
 
