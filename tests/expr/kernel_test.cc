@@ -329,6 +329,34 @@ TEST_F(ExprKernels, NarrowDecimals) {
   EXPECT_GT(compared(), 1500);
 }
 
+// A long call without nulls is first tried whole, which one late value must turn back.
+TEST_F(ExprKernels, ArithmeticOnWholeColumns) {
+  for (const char* text : {"(decimal128(30, 2), decimal64(15, 1))", "(int8, decimal128(30, 2))",
+                           "(decimal64(18, 2), decimal64(18, 2))", "(int64, int64)"}) {
+    const kst_type& signature = TypeOf(text);
+    for (size_t round = 0; round < 6; ++round) {
+      std::vector<Values> values(2, Values(515));
+      for (Values& column : values) {
+        for (Value& value : column) value = static_cast<int>(random_() % 200) - 100;
+      }
+      if (round % 2 == 1)
+        values[1].back() =
+            samples::PowerOfTen(signature.children[1]->precision == 15 ? 14 : 18) - 1;
+      OwnedBatch owned(signature, values, Draw(kLayouts));
+      if (round >= 2) owned.columns[(round / 2) - 1].flags = KST_COLUMN_CONSTANT;
+      for (kst_operator op = KST_EXPR_ADD; op <= KST_EXPR_MULTIPLY; ++op) {
+        const std::string expected =
+            Twin("reference", op, signature, nullptr).Apply(owned.batch(), nullptr);
+        for (const std::string& simd : SimdTargets()) {
+          ASSERT_EQ(Twin("cpu_expr", op, signature, simd.c_str()).Apply(owned.batch(), nullptr),
+                    expected)
+              << text << kOperatorNames[op] << round << simd;
+        }
+      }
+    }
+  }
+}
+
 TEST_F(ExprKernels, In) {
   for (const std::string& text : kScalars) {
     const kst_type& type = DecodedType(TypeOf(text));

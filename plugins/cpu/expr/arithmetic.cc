@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <utility>
 
 #include "plugins/cpu/common/block_values.h"
@@ -138,47 +139,95 @@ Compute Wides(const TypedOperator& typed, const kst_type& first, const kst_type&
   }
 }
 
-// Most decimals and integers are far smaller than their types allow, so a block is first tried in
-// 64 bits with no check of each row. `exact` takes the blocks for which that is not safe.
-Compute NarrowFirst(const TypedOperator& typed, const kst_type& first, const kst_type& second,
-                    const ExprLoops& loops, Compute exact) {
-  const bool multiplies = typed.op == KST_EXPR_MULTIPLY;
-  Int128 first_factor = multiplies ? 1 : UnitRatio(first, typed.result).factor;
-  Int128 second_factor = multiplies ? 1 : UnitRatio(second, typed.result).factor;
-  if (typed.op == KST_EXPR_DIVIDE || typed.op == KST_EXPR_REMAINDER || !IsNarrowable(first) ||
-      !IsNarrowable(second) || std::max(first_factor, second_factor) > INT64_MAX) {
-    return exact;
+bool AreInt64s(const TypedOperator& typed) {
+  return typed.domain == Domain::kInteger && FitsInt64(DecodedType(*typed.operands.front())) &&
+         FitsInt64(DecodedType(*typed.operands.back()));
+}
+
+// Most decimals and integers are far smaller than their types allow, so they are first tried in 64
+// bits with no check of each row. Each call returns false where that is not safe.
+class NarrowArithmetic {
+ public:
+  static std::optional<NarrowArithmetic> For(const TypedOperator& typed, const ExprLoops& loops) {
+    const kst_type& first = DecodedType(*typed.operands.front());
+    const kst_type& second = DecodedType(*typed.operands.back());
+    const bool multiplies = typed.op == KST_EXPR_MULTIPLY;
+    if (typed.domain == Domain::kFloat || typed.op == KST_EXPR_DIVIDE ||
+        typed.op == KST_EXPR_REMAINDER || !IsNarrowable(first) || !IsNarrowable(second) ||
+        (AreInt64s(typed) && !multiplies)) {  // whose sums are checked with SIMD
+      return std::nullopt;
+    }
+    Int128 first_factor = multiplies ? 1 : UnitRatio(first, typed.result).factor;
+    Int128 second_factor = multiplies ? 1 : UnitRatio(second, typed.result).factor;
+    if (std::max(first_factor, second_factor) > INT64_MAX) return std::nullopt;
+    if (typed.op == KST_EXPR_NEGATE) first_factor = 0;
+    if (typed.op == KST_EXPR_NEGATE || typed.op == KST_EXPR_SUBTRACT)
+      second_factor = -second_factor;
+    NarrowArithmetic narrow;
+    narrow.types_ = {&first, &second};
+    narrow.factors_ = {static_cast<int64_t>(first_factor), static_cast<int64_t>(second_factor)};
+    narrow.largest_ =
+        static_cast<int64_t>(std::min<Int128>(CountRange::Of(typed.result).highest, INT64_MAX));
+    narrow.has_wide_results_ = typed.result.width == 16;
+    narrow.loop_ = multiplies ? loops.narrow_product : loops.narrow_sum;
+    return narrow;
   }
-  if (typed.op == KST_EXPR_NEGATE) first_factor = 0;
-  if (typed.op == KST_EXPR_NEGATE || typed.op == KST_EXPR_SUBTRACT) second_factor = -second_factor;
-  const auto largest =
-      static_cast<int64_t>(std::min<Int128>(CountRange::Of(typed.result).highest, INT64_MAX));
-  return [&first, &second, first_factor, second_factor, largest, wide = typed.result.width == 16,
-          loop = multiplies ? loops.narrow_product : loops.narrow_sum, exact = std::move(exact)](
-             const RowBlock& a, const RowBlock& b, const RowMask& rows, void* results) {
+
+  bool TryBlock(const RowBlock& a, const RowBlock& b, void* results) const {
     std::array<PerRow<Int128>, 2> wides;
     std::array<PerRow<int64_t>, 2> narrows;
-    const NarrowOperand x = ReadNarrow(first, a, first_factor, wides[0], narrows[0]);
-    const NarrowOperand y = ReadNarrow(second, b, second_factor, wides[1], narrows[1]);
-    return loop(x, y, a.n, largest, wide, results) ? RowMask() : exact(a, b, rows, results);
-  };
-}
+    return loop_(ReadNarrow(*types_[0], a, factors_[0], wides[0], narrows[0]),
+                 ReadNarrow(*types_[1], b, factors_[1], wides[1], narrows[1]), a.n, largest_,
+                 has_wide_results_, results);
+  }
+
+  // For columns without nulls that need no conversion. It saves a third of the time of blocks.
+  bool TryCall(const Application& call) const {
+    const kst_batch& batch = call.operands;
+    if (call.active != nullptr || batch.selection != nullptr || batch.n_rows < kBlockRows)
+      return false;
+    std::array<PerRow<Int128>, 2> wides;
+    std::array<PerRow<int64_t>, 2> narrows;
+    std::array<NarrowOperand, 2> operands;
+    for (const size_t i : {0, 1}) {
+      const kst_type& type = *types_[i];
+      const size_t index = i * (batch.n_columns - 1);
+      const kst_column& column = batch.columns[index];
+      if (column.validity != nullptr || call.typed.operands[index] != &type ||
+          (type.width < 8 && !IsConstant(column))) {
+        return false;
+      }
+      operands[i] =
+          ReadNarrow(type, BatchBlock(batch, 0).Column(index), factors_[i], wides[i], narrows[i]);
+      operands[i].is_constant = IsConstant(column);
+    }
+    // Values that are too large mostly show in the first block, which saves a wasted pass.
+    for (const uint32_t n : {kBlockRows, batch.n_rows}) {
+      if (!loop_(operands[0], operands[1], n, largest_, has_wide_results_, call.out.values.data))
+        return false;
+    }
+    auto* validity = static_cast<uint8_t*>(call.out.validity.data);
+    std::fill_n(validity, call.out.validity.size, UINT8_MAX);
+    validity[call.out.validity.size - 1] >>= (8 * call.out.validity.size) - batch.n_rows;
+    return true;
+  }
+
+ private:
+  std::array<const kst_type*, 2> types_ = {};
+  std::array<int64_t, 2> factors_ = {};
+  int64_t largest_ = 0;
+  bool has_wide_results_ = false;
+  NarrowLoop loop_ = nullptr;
+};
 
 Compute ChooseCompute(const TypedOperator& typed, const ExprLoops& loops) {
   const kst_type& first = DecodedType(*typed.operands.front());
   const kst_type& second = DecodedType(*typed.operands.back());
   if (typed.domain == Domain::kFloat) return Doubles(typed.op, first, second, loops);
+  if (AreInt64s(typed)) return Int64s(typed.op, first, second, loops);
   const CountRange range = CountRange::Of(typed.result);
-  Compute exact;
-  if (typed.domain == Domain::kInteger && FitsInt64(first) && FitsInt64(second)) {
-    exact = Int64s(typed.op, first, second, loops);
-    if (typed.op != KST_EXPR_MULTIPLY) return exact;  // sums are checked with SIMD
-  } else if (typed.result.width == 16) {
-    exact = Wides<Int128>(typed, first, second, range);
-  } else {
-    exact = Wides<uint64_t>(typed, first, second, range);
-  }
-  return NarrowFirst(typed, first, second, loops, std::move(exact));
+  return typed.result.width == 16 ? Wides<Int128>(typed, first, second, range)
+                                  : Wides<uint64_t>(typed, first, second, range);
 }
 
 [[noreturn]] void Fail(const TypedOperator& typed, const RowBlock& second, const RowMask& failed) {
@@ -194,18 +243,23 @@ Compute ChooseCompute(const TypedOperator& typed, const ExprLoops& loops) {
 }  // namespace
 
 Operator MakeArithmetic(const TypedOperator& typed, const ExprLoops& loops) {
-  return Blockwise(
-      [&typed, compute = ChooseCompute(typed, loops)](const Application&, RowBlock a, RowBlock b,
-                                                      const RowMask& active, void* results) {
+  const auto narrow = NarrowArithmetic::For(typed, loops);
+  Operator by_block = Blockwise(
+      [&typed, narrow, compute = ChooseCompute(typed, loops)](
+          const Application&, RowBlock a, RowBlock b, const RowMask& active, void* results) {
         PerRow<int64_t> first_codes;
         PerRow<int64_t> second_codes;
         RowMask rows = FindValues(*typed.operands.front(), a, active, first_codes);
         rows = FindValues(*typed.operands.back(), b, rows, second_codes);
-        if (rows.empty()) return rows;
+        if (rows.empty() || (narrow && narrow->TryBlock(a, b, results))) return rows;
         const RowMask failed = rows & compute(a, b, rows, results);
         if (!failed.empty()) Fail(typed, b, failed);
         return rows;
       });
+  if (!narrow) return by_block;
+  return [narrow, by_block = std::move(by_block)](const Application& call) {
+    if (!narrow->TryCall(call)) by_block(call);
+  };
 }
 
 }  // namespace keyseat::cpu

@@ -260,10 +260,12 @@ HWY_INLINE Vec64 SignOf(Vec64 lanes) {
 template <bool kWide>
 class NarrowReader {
  public:
-  explicit HWY_INLINE NarrowReader(const void* values)
-      : lanes_(static_cast<const uint64_t*>(values)) {}
+  explicit HWY_INLINE NarrowReader(const NarrowOperand& operand)
+      : lanes_(static_cast<const uint64_t*>(operand.values)),
+        row_mask_(operand.is_constant ? 0 : SIZE_MAX) {}
 
   HWY_INLINE Vec64 Read(size_t row) {
+    row &= row_mask_;
     Halves x = Halves::Set(0);
     PrefetchAhead(lanes_ + (kWide ? 2 * row : row), hn::Lanes(Tag64()) * (kWide ? 16 : 8));
     if constexpr (kWide) {
@@ -285,6 +287,7 @@ class NarrowReader {
 
  private:
   const uint64_t* lanes_;
+  size_t row_mask_;
   Vec64 magnitudes_ = hn::Zero(Tag64());
   Vec64 lost_ = hn::Zero(Tag64());
 };
@@ -294,8 +297,8 @@ bool NarrowRows(const NarrowOperand& a, const NarrowOperand& b, uint32_t n, int6
                 bool wide_results, void* results) {
   const Tag64 d;
   if (n < hn::Lanes(d)) return false;
-  NarrowReader<kWideA> first(a.values);
-  NarrowReader<kWideB> second(b.values);
+  NarrowReader<kWideA> first(a);
+  NarrowReader<kWideB> second(b);
   const Vec64 first_factor = hn::Set(d, static_cast<uint64_t>(a.factor));
   const Vec64 second_factor = hn::Set(d, static_cast<uint64_t>(b.factor));
   auto* lanes = static_cast<uint64_t*>(results);

@@ -33,10 +33,12 @@ struct NarrowOperand {
   const void* values;
   bool is_wide;
   int64_t factor = 1;
+  bool is_constant = false;  // `values` then has the constant kBlockRows times, for any rows
 };
 
 // Stores a × b, or a × a.factor + b × b.factor, computed in 64 bits. Returns false, with the
 // results spoilt, unless the operands are so small that no result's magnitude can exceed `largest`.
+// It takes any number of rows.
 using NarrowLoop = bool (*)(const NarrowOperand& a, const NarrowOperand& b, uint32_t n,
                             int64_t largest, bool wide_results, void* results);
 
