@@ -13,9 +13,6 @@
 
 namespace keyseat::cpu::aggregate {
 
-// Enough to repay the combining of a few groups, while the scratch arrays stay in the L1 cache.
-inline constexpr uint32_t kRows = 1024;
-
 // Left uninitialised wherever it is scratch.
 template <class T>
 struct alignas(KST_BUFFER_ALIGNMENT) PerRow : std::array<T, kRows> {};

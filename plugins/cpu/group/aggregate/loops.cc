@@ -41,7 +41,7 @@ const T* As(const void* values) {
 // A processor's own prefetching stops at each page, and idles while a block's states are updated.
 template <class T>
 HWY_INLINE void PrefetchAhead(const void* values, size_t i) {
-  constexpr size_t kAhead = 16 << 10;
+  constexpr size_t kAhead = 8 << 10;
   Prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(values) + (i * sizeof(T)) +
                                          kAhead));
 }
@@ -89,15 +89,15 @@ bool Narrow(const void* values, uint32_t n, int64_t* out) {
 
 uint64_t Bound(const void* values, uint32_t n) {
   const Ints d;
-  auto magnitudes = hn::Zero(d);
+  std::array ways = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
   size_t i = 0;
-  HWY_UNROLL(4)
-  for (; i + kLanes <= n; i += kLanes) {
-    PrefetchAhead<int64_t>(values, i);
-    const auto x = hn::LoadU(d, As<int64_t>(values) + i);
-    magnitudes = hn::Or(magnitudes, hn::Xor(x, hn::BroadcastSignBit(x)));
+  for (; i + (kWays * kLanes) <= n; i += kWays * kLanes) {
+    for (size_t k = 0; k < kWays; ++k) {
+      const auto x = hn::LoadU(d, As<int64_t>(values) + i + (k * kLanes));
+      ways[k] = hn::Or(ways[k], hn::Xor(x, hn::BroadcastSignBit(x)));
+    }
   }
-  uint64_t bits = OrOfLanes(magnitudes);
+  uint64_t bits = OrOfLanes(hn::Or(hn::Or(ways[0], ways[1]), hn::Or(ways[2], ways[3])));
   for (; i < n; ++i) bits |= Load<int64_t>(values, i) ^ (Load<int64_t>(values, i) >> 63);
   return bits + 1;
 }
@@ -192,13 +192,14 @@ T ReduceAll(const void* values, uint32_t n) {
 
 // Neighbouring rows update different copies of a state, so that none waits for another's store.
 template <class Op, class T, class ValueAt>
-HWY_INLINE void ReduceInCopies(const ValueAt& value_at, const uint32_t* groups, size_t n,
-                               uint32_t n_groups, T* results) {
+HWY_INLINE void ReduceInCopies(const void* values, const ValueAt& value_at, const uint32_t* groups,
+                               size_t n, uint32_t n_groups, T* results) {
   constexpr size_t kCopies = 8;
   std::array<std::array<T, kFewGroups>, kCopies> copies;
   for (auto& copy : copies) copy.fill(Op::kIdentity);
   size_t i = 0;
   for (; i + kCopies <= n; i += kCopies) {
+    if (values != nullptr) PrefetchAhead<T>(values, i);
     HWY_UNROLL(8)
     for (size_t k = 0; k < kCopies; ++k) {
       T& state = copies[k][groups[i + k]];
@@ -219,7 +220,7 @@ void ReduceByGroup(const void* values, const uint32_t* groups, uint32_t n, uint3
                    T* results) {
   if (n_groups > kMaskedGroups) {
     const auto value_at = [=](size_t i) { return Load<T>(values, i); };
-    return ReduceInCopies<Op>(value_at, groups, n, n_groups, results);
+    return ReduceInCopies<Op>(values, value_at, groups, n, n_groups, results);
   }
   const Tag<T> d;
   const Tag<uint64_t> numbers;
@@ -228,6 +229,7 @@ void ReduceByGroup(const void* values, const uint32_t* groups, uint32_t n, uint3
     const auto identity = hn::Set(d, Op::kIdentity);
     std::array ways = {identity, identity, identity, identity};
     for (size_t i = 0; i < whole; i += kLanes) {
+      PrefetchAhead<T>(values, i);
       const auto x = hn::LoadU(d, As<T>(values) + i);
       const auto group =
           hn::PromoteTo(numbers, hn::LoadU(hn::Rebind<uint32_t, Tag<uint64_t>>(), groups + i));
@@ -243,22 +245,30 @@ void ReduceByGroup(const void* values, const uint32_t* groups, uint32_t n, uint3
   }
 }
 
+// Each byte of a lane counts one group's rows.
 void CountByGroup(const uint32_t* groups, uint32_t n, uint32_t n_groups, int64_t* counts) {
-  if (n_groups > 2 * kMaskedGroups) {  // a vector holds twice as many group numbers as values
+  if (n_groups > 2 * kMaskedGroups) {
     const auto one = [](size_t /*i*/) { return int64_t{1}; };
-    return ReduceInCopies<Sum<int64_t>>(one, groups, n, n_groups, counts);
+    return ReduceInCopies<Sum<int64_t>>(nullptr, one, groups, n, n_groups, counts);
   }
   const Tag<uint32_t> d;
+  static_assert(kMaskedGroups == 0 || kRows / hn::MaxLanes(Tag<uint32_t>()) <= UINT8_MAX);
   const size_t whole = n - (n % hn::Lanes(d));
-  for (uint32_t first = 0; first < n_groups; first += kWays) {
-    std::array ways = {hn::Zero(d), hn::Zero(d), hn::Zero(d), hn::Zero(d)};
+  for (uint32_t first = 0; first < n_groups; first += 4) {
+    auto bytes = hn::Zero(d);
     for (size_t i = 0; i < whole; i += hn::Lanes(d)) {
       const auto group = hn::LoadU(d, groups + i);
-      for (uint32_t k = 0; k < kWays; ++k) {
-        ways[k] = hn::Sub(ways[k], hn::VecFromMask(d, hn::Eq(group, hn::Set(d, first + k))));
-      }
+      const auto place = hn::And(group, hn::Set(d, 3));
+      const auto one = hn::Shl(hn::Set(d, 1), hn::ShiftLeft<3>(place));
+      const auto is_member = hn::Eq(hn::Xor(group, place), hn::Set(d, first));
+      bytes = hn::Add(bytes, hn::IfThenElseZero(is_member, one));
     }
-    for (size_t k = 0; k < kWays; ++k) counts[first + k] = hn::GetLane(hn::SumOfLanes(d, ways[k]));
+    for (int k = 0; k < 2; ++k) {
+      const auto halves = hn::And(hn::ShiftRightSame(bytes, 8 * k), hn::Set(d, 0x00FF'00FF));
+      const uint32_t pair = hn::GetLane(hn::SumOfLanes(d, halves));
+      counts[first + k] = pair & UINT16_MAX;
+      counts[first + k + 2] = pair >> 16;
+    }
   }
   for (size_t i = whole; i < n; ++i) ++counts[groups[i]];
 }

@@ -8,6 +8,8 @@
 
 namespace keyseat::cpu::aggregate {
 
+// The most rows of a block: enough to repay combining them, while scratch stays in the L1 cache.
+inline constexpr uint32_t kRows = 1024;
 // The most groups for which neighbouring rows often update the same state.
 inline constexpr uint32_t kFewGroups = 32;
 // Shorter runs of one group are on average no faster to reduce than to add a row at a time.
