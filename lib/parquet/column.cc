@@ -182,7 +182,9 @@ void ReadBranchAs(TypePtr type, Branch& branch, std::span<Leaf> leaves, bool is_
   if (type->id == KST_TYPE_EXTENSION) type = ChildOf(type, 0);
   if (branch.children.empty()) {
     Leaf& leaf = leaves[branch.first_leaf];
-    if (NeedsWidening(*leaf.type, *type)) {
+    const bool is_narrower = leaf.type->id == KST_TYPE_DECIMAL && type->id == KST_TYPE_DECIMAL &&
+                             type->width < leaf.type->width && type->scale == leaf.type->scale;
+    if (!is_narrower && NeedsWidening(*leaf.type, *type)) {
       leaf.widened_type = type;
     } else {
       DecodeAs(type, leaf);

@@ -70,6 +70,9 @@ struct Column {
   const Field* field;  // null if the file lacks it
   TypePtr type;
   Branch root;
+  // If set, batches have this dictionary type in place of `type`, which a condition still sees. Its
+  // entries may repeat, and may be those of rows that were dropped.
+  TypePtr codes_type = nullptr;
 };
 
 // With the type that pyarrow gives the field, but for `choices`. The column's leaves are appended
@@ -77,7 +80,7 @@ struct Column {
 Column MakeColumn(const File& file, const Field& field, TypeChoices choices,
                   std::vector<Leaf>& leaves);
 
-// Makes it give `type`, which CommonType has made of its own.
+// Makes it give `type`, which CommonType has made of its own, or its own decimal in fewer bytes.
 void ReadAs(const TypePtr& type, Column& column, std::span<Leaf> leaves);
 
 // A column that is not in the file: all null, or all the value with these bytes.

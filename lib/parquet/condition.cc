@@ -8,6 +8,7 @@
 #include "keyseat/kernel/expr.hpp"
 #include "lib/expr/conditions.h"
 #include "lib/expr/constants.h"
+#include "lib/parquet/codes.h"
 #include "lib/parquet/pruning_tree.h"
 
 namespace keyseat::lib::parquet {
@@ -17,14 +18,7 @@ namespace {
 TypePtr AsDictionary(const kst_type& signature) {
   if (signature.n_children != 1 || HasOrderedDictionary(signature)) return nullptr;
   const kst_type& column = *signature.children[0];
-  const kst_type& values = keyseat::DecodedType(column);
-  if (!IsBytes(values)) return nullptr;
-  kst_type dictionary = PlainType(KST_TYPE_DICTIONARY);
-  dictionary.name = column.name;
-  dictionary.flags = column.flags & KST_NULLABLE;
-  return MakeType(dictionary,
-                  {SimpleType(KST_TYPE_INT, 4, ""),
-                   SimpleType(IsText(values) ? KST_TYPE_UTF8 : KST_TYPE_BINARY, 0, "")});
+  return IsBytes(keyseat::DecodedType(column)) ? DecodedDictionaryType(column) : nullptr;
 }
 
 }  // namespace

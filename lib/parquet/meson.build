@@ -3,6 +3,7 @@ lib_sources += files(
   'bloom_filter.cc',
   'bounds.cc',
   'codecs.cc',
+  'codes.cc',
   'column.cc',
   'column_condition.cc',
   'column_reader.cc',

@@ -10,6 +10,7 @@
 #include "lib/expr/evaluator.h"
 #include "lib/ops/gather.h"
 #include "lib/parquet/bounds.h"
+#include "lib/parquet/codes.h"
 #include "lib/parquet/page_headers.h"
 #include "lib/parquet/widen.h"
 
@@ -18,15 +19,6 @@ namespace {
 
 // Few enough that an entry which passes soon ends the test of a large dictionary.
 constexpr uint32_t kEntriesAtATime = 4096;
-
-// A PLAIN string takes four bytes at least, so a smaller chunk is mostly codes.
-bool IsMostlyCodes(const Chunk& chunk) {
-  constexpr uint32_t kCodes = (1U << static_cast<int>(Encoding::kPlainDictionary)) |
-                              (1U << static_cast<int>(Encoding::kRleDictionary));
-  const ChunkClaims claims = ParseClaims(chunk);
-  return (claims.encodings & kCodes) != 0 &&
-         std::cmp_less(claims.decompressed_size / 4, chunk.n_values);
-}
 
 // The rows of the pages that do not use the chunk's dictionary, up to the row `end` at least.
 RowRanges RowsWithoutCodes(const kst_context& context, PageHeaders headers, uint32_t end) {
@@ -258,6 +250,11 @@ std::vector<const RowFilter::Test*> RowFilter::Order() const {
   return order;
 }
 
+bool RowFilter::IsReturnedAsTested(size_t column) const {
+  return column < plan_.signature->n_children &&
+         !GivesCheapCodes(plan_, plan_.columns[column], row_group_);
+}
+
 // An ordered dictionary is ranked for each call, which small batches would not repay.
 uint32_t RowFilter::span_rows() const {
   const bool ranks = std::ranges::any_of(
@@ -300,8 +297,7 @@ KeptRows RowFilter::Apply(const kst_context& context, const RowRanges& ranges) {
                        n_rows - places.view.length);
     if (places.view.length == 0) return {};
     for (const size_t column : conjunct.columns) {
-      if (--n_readers[column] == 0 && column >= plan_.signature->n_children)
-        narrowing.Forget(column);
+      if (--n_readers[column] == 0 && !IsReturnedAsTested(column)) narrowing.Forget(column);
     }
     narrowing.Keep(places);
     ++next;

@@ -56,6 +56,7 @@ class RowFilter {
   void ChooseOperands(Test& test);
   bool RulesOutDictionary(const kst_context& context, const Test& test);
   std::vector<const Test*> Order() const;
+  bool IsReturnedAsTested(size_t column) const;
 
   const ReadPlan& plan_;
   uint32_t row_group_;

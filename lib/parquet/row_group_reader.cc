@@ -8,6 +8,7 @@
 #include "keyseat/sdk/tasks.hpp"
 #include "lib/ops/drivers.h"
 #include "lib/parquet/assemble.h"
+#include "lib/parquet/widen.h"
 
 namespace keyseat::lib::parquet {
 namespace {
@@ -63,7 +64,14 @@ void RowGroupReader::Start(const kst_context& context) {
   if (candidates_.rows.empty()) return;
   arrays_.resize(n_columns_);
   for (size_t i = 0; i < n_columns_; ++i) {
-    const Branch& root = plan_.columns[first_column_ + i].root;
+    const Column& column = plan_.columns[first_column_ + i];
+    const Branch& root = column.root;
+    if (GivesCheapCodes(plan_, column, candidates_.row_group)) {
+      if (root.n_leaves == 0) continue;
+      tasks_.push_back({i, root.first_leaf, std::make_unique<Leaf>(plan_.leaves[root.first_leaf])});
+      DecodeAs(DecodedDictionaryType(*column.type), *tasks_.back().codes_leaf);
+      continue;
+    }
     if (filter_) {
       tasks_.push_back({i, std::nullopt});
       continue;
@@ -121,9 +129,9 @@ bool RowGroupReader::ChooseRows(const kst_context& context) {
 // Up to a multiple of the batch size. Returns how many rows, as DecodeColumn does.
 uint32_t RowGroupReader::DecodeLeaf(const kst_context& context, Task& task, Access if_whole) {
   if (task.leaf_reader == nullptr) {
-    task.leaf_reader =
-        std::make_unique<ColumnReader>(plan_, plan_.leaves[*task.leaf], candidates_.row_group,
-                                       is_whole() ? if_whole : Access::kSomePages);
+    const Leaf& leaf = task.codes_leaf == nullptr ? plan_.leaves[*task.leaf] : *task.codes_leaf;
+    task.leaf_reader = std::make_unique<ColumnReader>(plan_, leaf, candidates_.row_group,
+                                                      is_whole() ? if_whole : Access::kSomePages);
   }
   const RowSelection wanted = chosen_[task.next]
                                   .rows.After(task.n_done)
@@ -183,16 +191,29 @@ Batch RowGroupReader::TakeBatch(const kst_context& context) {
   for (size_t i = 0, task = 0; i < n_columns_; ++i) {
     const size_t first_task = task;
     while (task < tasks_.size() && tasks_[task].column == i) ++task;
-    if (arrays_[i].empty()) {
-      batch.Add(TakeColumn(plan_, context, candidates_.row_group, plan_.columns[first_column_ + i],
-                           std::span(pending_).subspan(first_task, task - first_task), n_rows));
-      continue;
-    }
-    batch.Add(arrays_[i].front().TakeFront(batch.n_rows));
-    if (arrays_[i].front().view.length == 0) arrays_[i].pop_front();
+    batch.Add(TakeArray(context, i, std::span(pending_).subspan(first_task, task - first_task),
+                        batch.n_rows));
   }
   rows_left_ -= n_rows;
   return batch;
+}
+
+Array RowGroupReader::TakeArray(const kst_context& context, size_t column,
+                                std::span<LeafRows> leaf_rows, uint32_t n_rows) {
+  const Column& planned = plan_.columns[first_column_ + column];
+  const bool gets_codes = planned.codes_type != nullptr && IsBytes(*planned.type);
+  if (gets_codes && planned.root.n_leaves == 0) {
+    return Repeat(context, *planned.codes_type, planned.root.constant, n_rows);
+  }
+  Array array;
+  if (std::list<Array>& arrays = arrays_[column]; arrays.empty()) {
+    array = TakeColumn(plan_, context, candidates_.row_group, planned, leaf_rows, n_rows);
+  } else {
+    array = arrays.front().TakeFront(n_rows);
+    if (arrays.front().view.length == 0) arrays.pop_front();
+  }
+  if (!gets_codes) return array;
+  return adapters_[column].Adapt(context, *planned.codes_type, std::move(array));
 }
 
 // Otherwise a few views would keep whole pages alive, and an export would hold dropped rows' text.
@@ -200,8 +221,8 @@ ColumnArrays RowGroupReader::WithOwnText(const kst_context& context, size_t colu
                                          ColumnArrays arrays) const {
   const TypePtr& type = plan_.columns[column].type;
   const auto lists_buffers = [](const Array& array) { return array.view.n_view_buffers != 0; };
-  if (plan_.columns[column].root.n_leaves == 0 || !CanShareText(*type) ||
-      (HasViews(*type) && std::ranges::none_of(arrays, lists_buffers)))
+  if (plan_.columns[column].root.n_leaves == 0 || plan_.columns[column].codes_type != nullptr ||
+      !CanShareText(*type) || (HasViews(*type) && std::ranges::none_of(arrays, lists_buffers)))
     return arrays;
   Table table = {MakeSignature({type}), {}};
   for (Array& array : std::exchange(arrays, {}))

@@ -5,12 +5,14 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
+#include <map>
 #include <memory>
 #include <optional>
 #include <span>
 #include <vector>
 
 #include "lib/arrow/table.h"
+#include "lib/parquet/codes.h"
 #include "lib/parquet/column_reader.h"
 #include "lib/parquet/plan.h"
 #include "lib/parquet/pruning.h"
@@ -30,7 +32,8 @@ void PruneRowGroup(const kst_context& context, const ReadPlan& plan, Candidates&
 class RowGroupReader {
  public:
   // The plan's returned columns, for the candidates that pass its condition. They come from
-  // PruneByStatistics. A batch holds no text of a row that was dropped.
+  // PruneByStatistics. A batch holds no text of a row that was dropped, except in a column that
+  // has a `codes_type`.
   RowGroupReader(const ReadPlan& plan, Candidates candidates);
   // One of the plan's columns, for all of these rows.
   RowGroupReader(const ReadPlan& plan, size_t column, uint32_t row_group, RowRanges rows);
@@ -47,6 +50,7 @@ class RowGroupReader {
   struct Task {
     size_t column;
     std::optional<size_t> leaf;
+    std::unique_ptr<Leaf> codes_leaf = nullptr;  // in place of the plan's, to decode only its codes
     std::unique_ptr<ColumnReader> leaf_reader = nullptr;
     std::unique_ptr<SelectedColumn> column_reader = nullptr;
     std::list<LeafRows> decoded = {};
@@ -63,6 +67,8 @@ class RowGroupReader {
   uint32_t DecodeLeaf(const kst_context& context, Task& task, Access if_whole);
   uint32_t DecodeColumn(const kst_context& context, Task& task);
   Batch TakeBatch(const kst_context& context);
+  Array TakeArray(const kst_context& context, size_t column, std::span<LeafRows> leaf_rows,
+                  uint32_t n_rows);
   ColumnArrays WithOwnText(const kst_context& context, size_t column, ColumnArrays arrays) const;
 
   const ReadPlan& plan_;
@@ -80,8 +86,9 @@ class RowGroupReader {
   uint64_t rows_left_ = 0;  // chosen, and not yet in a batch
   std::vector<Task> tasks_;
   // Batches take rows off the front of these two.
-  std::vector<LeafRows> pending_;         // by the tasks' places
-  std::vector<std::list<Array>> arrays_;  // by column, for those that are decoded whole
+  std::vector<LeafRows> pending_;            // by the tasks' places
+  std::vector<std::list<Array>> arrays_;     // by column, for those that are decoded whole
+  std::map<size_t, CodesAdapter> adapters_;  // by column
 };
 
 }  // namespace keyseat::lib::parquet

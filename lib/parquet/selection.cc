@@ -9,6 +9,7 @@
 #include <utility>
 
 #include "lib/expr/conditions.h"
+#include "lib/parquet/codes.h"
 #include "lib/parquet/pruning.h"
 #include "lib/parquet/pruning_tree.h"
 #include "lib/parquet/widen.h"
@@ -39,6 +40,11 @@ uint32_t BatchRows(uint32_t given, const DatasetSchema& schema, kst_device devic
                                                              : given;
 }
 
+TypePtr AsDecimal64(kst_type decimal) {
+  decimal.width = sizeof(int64_t);
+  return MakeType(decimal);
+}
+
 }  // namespace
 
 Selection::Selection(std::shared_ptr<const Registry> registry,
@@ -51,8 +57,8 @@ Selection::Selection(std::shared_ptr<const Registry> registry,
   choices_ = ChooseTypes(options);
   schema_ = DatasetSchema::Make(*dataset_, context, options, choices_);
   common_.signature = schema_.signature;
-  if (options.where != nullptr) AddCondition(context, options);
   common_.device = device;
+  if (options.where != nullptr) AddCondition(context, options);
   common_.batch_rows = BatchRows(options.batch_rows, schema_, device);
   common_.verify_checksums = options.skip_checksums == 0;
   ChooseParts(options);
@@ -88,14 +94,68 @@ void Selection::AddCondition(const kst_context& context, kst_parquet_options opt
     bytes.flags = type->flags;
     type = MakeType(bytes);
   }
-  common_.condition =
-      std::make_shared<Condition>(common_.kernels->registry(), PushedFilters{{where_}, {}},
-                                  MakeSignature(std::move(types)), choice_);
+  const TypePtr tested = UseDecimal64(MakeSignature(std::move(types)), [&](size_t column) {
+    return column >= signature()->n_children;
+  });
+  common_.condition = std::make_shared<Condition>(common_.kernels->registry(),
+                                                  PushedFilters{{where_}, {}}, tested, choice_);
 }
 
-void Selection::Narrow(std::span<const size_t> columns, PushedFilters filters) {
+TypePtr Selection::CodesType(const kst_context& context, size_t column) const {
+  // Enough that an empty or unusual file does not decide.
+  constexpr size_t kMostSampledParts = 4;
+  const kst_type& type = *signature()->children[column];
+  if (device() != KST_DEVICE_CPU || !IsBytes(type)) return nullptr;
+  const size_t n_samples = std::min(parts_.size(), kMostSampledParts);
+  uint64_t n_rows = 0;
+  uint64_t n_coded_rows = 0;
+  for (size_t i = 0; i < n_samples; ++i) {
+    const Part& part = parts_[i * parts_.size() / n_samples];
+    ReadPlan plan;
+    plan.file = dataset_->OpenMember(context, part.member);
+    const Column sample = ColumnFor(column, part.member, plan);
+    n_rows += part.n_rows;
+    for (const uint32_t group : part.row_groups) {
+      if (HasCheapCodes(plan, sample, group)) n_coded_rows += plan.file->RowsOf(group);
+    }
+  }
+  if (2 * n_coded_rows <= n_rows) return nullptr;
+  return DictionaryType(type, SimpleType(type.id, 0, "", type.flags & KST_NULLABLE));
+}
+
+TypePtr Selection::Decimal64Type(size_t column) const {
+  constexpr int32_t kMostDigits = 18;
+  const kst_type& type = *schema_.signature->children[column];
+  if (device() != KST_DEVICE_CPU || type.id != KST_TYPE_DECIMAL || type.width <= 8 ||
+      type.precision > kMostDigits || schema_.fields.size() != 1) {
+    return nullptr;
+  }
+  const std::optional<size_t> place = schema_.fields.begin()->second[column];
+  if (!place) return nullptr;
+  const SchemaNode& node = dataset_->first().fields[*place].node();
+  const bool fits = node.physical == Physical::kFixedLength ? node.type_length <= 8
+                                                            : node.physical != Physical::kByteArray;
+  return fits ? AsDecimal64(type) : nullptr;
+}
+
+// Changes the schema's columns that are allowed and have a Decimal64Type. Returns `tested`, which
+// is a condition's signature of the same columns, with the same change.
+TypePtr Selection::UseDecimal64(const TypePtr& tested, absl::FunctionRef<bool(size_t)> is_allowed) {
+  std::vector<TypePtr> read_types = ChildrenOf(schema_.signature);
+  std::vector<TypePtr> tested_types = ChildrenOf(tested);
+  for (size_t i = 0; i < read_types.size(); ++i) {
+    if (!is_allowed(i) || Decimal64Type(i) == nullptr) continue;
+    read_types[i] = AsDecimal64(*read_types[i]);
+    tested_types[i] = AsDecimal64(*tested_types[i]);
+  }
+  schema_.signature = MakeSignature(std::move(read_types));
+  return MakeSignature(std::move(tested_types));
+}
+
+void Selection::Narrow(std::span<const size_t> columns, PushedFilters filters,
+                       const std::map<size_t, TypePtr>& read_as) {
   if (columns.size() == signature()->n_children && filters.conditions.empty() &&
-      filters.keys.empty()) {
+      filters.keys.empty() && read_as.empty()) {
     return;
   }
   if (where_ != nullptr) filters.conditions.insert(filters.conditions.begin(), where_);
@@ -111,12 +171,25 @@ void Selection::Narrow(std::span<const size_t> columns, PushedFilters filters) {
   for (KeyFilter& keys : filters.keys) {
     for (size_t& column : keys.columns) column = place_of(column);
   }
-  if (!filters.conditions.empty() || !filters.keys.empty()) {
-    common_.condition = std::make_shared<Condition>(common_.kernels->registry(), filters,
-                                                    SelectColumns(tested, kept), choice_);
-  }
-  common_.signature = SelectColumns(common_.signature, columns);
   schema_ = schema_.Select(kept);
+  // A join wants its keys, so only expressions read the columns that are not returned.
+  const TypePtr narrowed = UseDecimal64(SelectColumns(tested, kept), [&](size_t place) {
+    return place >= columns.size() || read_as.contains(columns[place]);
+  });
+  if (!filters.conditions.empty() || !filters.keys.empty()) {
+    common_.condition =
+        std::make_shared<Condition>(common_.kernels->registry(), filters, narrowed, choice_);
+  }
+  std::vector<TypePtr> returned;
+  for (size_t place = 0; place < columns.size(); ++place) {
+    const auto other = read_as.find(columns[place]);
+    returned.push_back(other == read_as.end() ? ChildOf(signature(), columns[place])
+                                              : other->second);
+    if (other != read_as.end() && other->second->id == KST_TYPE_DICTIONARY) {
+      codes_types_[place] = other->second;
+    }
+  }
+  common_.signature = MakeSignature(std::move(returned));
 }
 
 void Selection::ChooseParts(const kst_parquet_options& options) {
@@ -198,7 +271,8 @@ Column Selection::ColumnFor(size_t index, size_t member, ReadPlan& plan) const {
   if (const auto place = schema_.fields.at(dataset_->members()[member].schema)[index]) {
     const Field& field = plan.file->fields[*place];
     Column column = MakeColumn(*plan.file, field, choices_, plan.leaves);
-    if (schema_.fields.size() > 1 || schema_.folders[index] != nullptr) {
+    if (schema_.fields.size() > 1 || schema_.folders[index] != nullptr ||
+        type->width != column.type->width) {
       ReadAs(type, column, plan.leaves);
     }
     return column;
@@ -217,6 +291,7 @@ ReadPlan Selection::PlanFor(const kst_context& context, const Part& part) const 
   for (size_t i = 0; i < schema_.signature->n_children; ++i) {
     plan.columns.push_back(ColumnFor(i, part.member, plan));
   }
+  for (const auto& [column, type] : codes_types_) plan.columns[column].codes_type = type;
   for (const uint32_t group : part.row_groups) {
     if (plan.file->RowsOf(group) != 0) plan.row_groups.push_back(group);
   }

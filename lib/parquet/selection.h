@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
 #include "keyseat/host/parquet.h"
 #include "lib/parquet/dataset.h"
 #include "lib/parquet/dataset_schema.h"
@@ -45,9 +46,17 @@ class Selection {
   // The rows of each file that its folders' values rule out: 0 if the file was never opened.
   const std::vector<uint64_t>& skipped_files() const { return skipped_files_; }
 
+  // These two give another type that Narrow can read a column as, or null if it would save nothing.
+  // For text or binary whose rows are mostly stored as codes, a dictionary. It opens a few files.
+  TypePtr CodesType(const kst_context& context, size_t column) const;
+  // For a decimal that every file stores in at most 64 bits, one of that width.
+  TypePtr Decimal64Type(size_t column) const;
+
   // Returns only these of its columns, and only rows that pass the filters too, though those that
-  // fail a key filter may remain. For once, before UseCachedStatistics.
-  void Narrow(std::span<const size_t> columns, PushedFilters filters);
+  // fail a key filter may remain. `read_as` has those other types, or a dictionary column's own to
+  // let it keep the entries of dropped rows. For once, before UseCachedStatistics.
+  void Narrow(std::span<const size_t> columns, PushedFilters filters,
+              const std::map<size_t, TypePtr>& read_as);
 
   // Drops the parts that statistics from earlier reads rule out, and keeps more from this one on.
   void UseCachedStatistics(const kst_context& context);
@@ -57,6 +66,7 @@ class Selection {
 
  private:
   void AddCondition(const kst_context& context, kst_parquet_options options);
+  TypePtr UseDecimal64(const TypePtr& tested, absl::FunctionRef<bool(size_t)> is_allowed);
   void ChooseParts(const kst_parquet_options& options);
   void SkipFiles(const kst_context& context, const kst_parquet_options& options);
   bool IsRuledOut(const Part& part) const;
@@ -67,8 +77,9 @@ class Selection {
   Choice choice_;
   ExprPtr where_;  // the options'
   TypeChoices choices_;
-  ReadPlan common_;       // what the plans of all parts share
-  DatasetSchema schema_;  // with the columns that only the condition names
+  ReadPlan common_;                        // what the plans of all parts share
+  DatasetSchema schema_;                   // with the columns that only the condition names
+  std::map<size_t, TypePtr> codes_types_;  // by their places in `schema_`
   std::vector<Part> parts_;
   std::vector<uint64_t> skipped_files_;
   std::map<size_t, std::string> cached_columns_;  // their names in the cache, by their places
