@@ -15,6 +15,7 @@ DOCS = Path(__file__).resolve().parents[2] / "docs"
 
 # A row of the chart: its label, the heading of its tables, and what its cases begin with.
 ROWS = (
+    ("TPC-H queries from Parquet", "TPC-H queries", ("",)),
     (
         "Joins with their columns",
         "Joins with their columns",

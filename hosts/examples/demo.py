@@ -1,4 +1,4 @@
-"""Streams TPC-H lineitem from Parquet through a join with orders, and checks it with DuckDB."""
+"""Runs TPC-H query 3 from Parquet files, shows its profile, and compares it with DuckDB."""
 
 import argparse
 import math
@@ -8,24 +8,56 @@ import subprocess
 import sys
 import sysconfig
 import tempfile
-import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import timeit
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import duckdb
+import pyarrow as pa
 
 import keyseat
 
 ROOT = Path(__file__).resolve().parents[2]
-TABLES = ("lineitem", "orders")
-PREVIEW = "l_orderkey, l_linenumber, l_extendedprice, l_shipmode, o_orderdate, o_orderpriority"
+TABLES = ("lineitem", "orders")  # which every demo joins
+QUERY_TABLES = ("customer", *TABLES)
+TIMED_RUNS = 3
+SQL = """
+    select l_orderkey, o_orderdate, o_shippriority,
+        sum(l_extendedprice * (1 - l_discount)) as revenue
+    from customer join orders on c_custkey = o_custkey join lineitem on o_orderkey = l_orderkey
+    where c_mktsegment = 'BUILDING'
+        and o_orderdate < date '1995-03-15' and l_shipdate > date '1995-03-15'
+    group by all order by revenue desc, o_orderdate limit 10"""
 
 
-def generate(data: Path, scale: float) -> Path:
-    """The folder with both tables at this scale. Each file appears whole or not at all."""
+def unshipped_items(folder: Path, threads: int | None) -> keyseat.Scan:
+    def scan(table: str, where: str) -> keyseat.Scan:
+        return keyseat.scan_parquet(folder / f"{table}.parquet", where=where, threads=threads)
+
+    customers = scan("customer", "c_mktsegment = 'BUILDING'")
+    orders = scan("orders", "o_orderdate < date '1995-03-15'")
+    orders = orders.join(customers, {"o_custkey": "c_custkey"}, "semi")
+    items = scan("lineitem", "l_shipdate > date '1995-03-15'")
+    return items.join(orders, {"l_orderkey": "o_orderkey"})
+
+
+def query_3(folder: Path, threads: int | None) -> keyseat.Table:
+    revenues = keyseat.group_by(
+        unshipped_items(folder, threads),
+        ["l_orderkey", "o_orderdate", "o_shippriority"],
+        {"revenue": "sum(l_extendedprice * (1 - l_discount))"},
+        threads=threads,
+    )
+    by = ["revenue", "o_orderdate"]
+    return keyseat.top_k(revenues, by, 10, descending=[True, False], threads=threads)
+
+
+def generate(data: Path, scale: float, tables: Sequence[str] = TABLES) -> Path:
+    """The folder with the tables at this scale. Each file appears whole or not at all."""
     folder = data / f"scale-{scale:g}"
-    if all((folder / f"{table}.parquet").is_file() for table in TABLES):
+    missing = [table for table in tables if not (folder / f"{table}.parquet").is_file()]
+    if not missing:
         return folder
     search_path = os.pathsep.join([sysconfig.get_path("scripts"), *os.get_exec_path()])
     generator = shutil.which("tpchgen-cli", path=search_path)
@@ -34,59 +66,41 @@ def generate(data: Path, scale: float) -> Path:
     print(f"Generating TPC-H at scale {scale:g} in {folder}", flush=True)
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=data) as scratch:
-        options = [f"--scale-factor={scale}", f"--tables={','.join(TABLES)}", "--quiet"]
+        options = [f"--scale-factor={scale}", f"--tables={','.join(missing)}", "--quiet"]
         subprocess.run([generator, "parquet", *options, f"--output-dir={scratch}"], check=True)
-        for table in TABLES:
+        for table in missing:
             os.replace(Path(scratch, f"{table}.parquet"), folder / f"{table}.parquet")
     return folder
 
 
-@contextmanager
-def step(title: str) -> Iterator[None]:
-    """Says how long the block took, and which kernels served it."""
-    with keyseat.profile() as profile:
-        start = time.perf_counter()
-        yield
-        milliseconds = (time.perf_counter() - start) * 1e3
-    print(f"\n{title}: {milliseconds:,.1f} ms\n{profile}", flush=True)
-
-
-def checksums(rows: duckdb.DuckDBPyRelation) -> dict[str, object]:
-    """Sums of hashes, which the order of the rows does not change."""
-    sums = {"row count": "count(*)", "whole rows": f"sum(hash({', '.join(sorted(rows.columns))}))"}
-    sums |= {column: f"sum(hash({column}))" for column in rows.columns}
-    (values,) = rows.aggregate(", ".join(sums.values())).fetchall()
-    return dict(zip(sums, values, strict=True))
-
-
-def differences(joined: keyseat.Scan, folder: Path) -> list[str]:
-    """The names of the checksums in which `joined` differs from DuckDB's join of the files."""
-    lineitem, orders = (duckdb.read_parquet(str(folder / f"{table}.parquet")) for table in TABLES)
-    expected = checksums(lineitem.join(orders, "l_orderkey = o_orderkey"))
-    actual = checksums(duckdb.from_arrow(joined))
-    return [name for name in expected | actual if expected.get(name) != actual.get(name)]
+def best_milliseconds(query: Callable[[], object]) -> float:
+    return 1e3 * min(timeit.repeat(query, number=1, repeat=TIMED_RUNS))
 
 
 def run(arguments: argparse.Namespace, folder: Path) -> int:
     if arguments.generate_only:
         return 0
     threads = arguments.threads
-    with step("Read orders"):
-        orders = keyseat.read_parquet(folder / "orders.parquet", threads=threads)
-    lineitem = keyseat.scan_parquet(folder / "lineitem.parquet", threads=threads)
-    joined = lineitem.join(orders, {"l_orderkey": "o_orderkey"})
-    print(f"\nThe stream, of which memory holds a few batches at a time:\n{joined.explain()}")
-    with step("Stream lineitem through the join"):
-        lengths = [len(batch) for batch in joined]
-    rows, columns = sum(lengths), len(joined.column_names)
-    print(f"\n{rows:,} rows of {columns} columns, at most {max(lengths, default=0):,} in a batch.")
-    print("\nThe first rows, in a few of the columns:")
-    duckdb.from_arrow(joined).select(PREVIEW).limit(5).show(max_width=100)
+    ours = partial(query_3, folder, threads)
+    print("TPC-H query 3: the ten unshipped orders with the most revenue.")
+    print(f"\nThe stream that is grouped:\n{unshipped_items(folder, threads).explain()}")
+    answer = pa.table(ours())
+    with keyseat.profile() as profile:
+        ours()
+    print(f"{profile}\n", flush=True)
 
-    if differing := differences(joined, folder):
-        print(f"The result DIFFERS from DuckDB's in: {', '.join(differing)}", file=sys.stderr)
+    database = duckdb.connect(config={"threads": threads} if threads else {})
+    for table in QUERY_TABLES:
+        database.read_parquet(str(folder / f"{table}.parquet")).create_view(table)
+    database.from_arrow(answer).show()
+    if answer.to_pylist() != database.sql(SQL).to_arrow_table().to_pylist():
+        print(f"The answer DIFFERS from DuckDB's, which is:\n{database.sql(SQL)}", file=sys.stderr)
         return 1
-    print(f"DuckDB agrees: {rows:,} rows, and the checksums of all {columns} columns.")
+    our_time = best_milliseconds(ours)
+    their_time = best_milliseconds(lambda: database.sql(SQL).to_arrow_table())
+    print(f"DuckDB agrees. From the files to the answer, at best of {TIMED_RUNS} runs:")
+    print(f"  Keyseat {our_time:8,.1f} ms")
+    print(f"  DuckDB  {their_time:8,.1f} ms, {their_time / our_time:.1f} times as long")
     return 0
 
 
@@ -104,6 +118,7 @@ def run_main(
     parser: argparse.ArgumentParser,
     run: Callable[[argparse.Namespace, Path], int],
     failures: tuple[type[Exception], ...],
+    tables: Sequence[str] = TABLES,
 ) -> int:
     """Calls `run` with the arguments and the folder of TPC-H files, and reports `failures`."""
     arguments = parser.parse_args()
@@ -111,7 +126,7 @@ def run_main(
         parser.error("--scale must be a positive number")
     expected: tuple[type[Exception], ...] = (*failures, OSError, subprocess.CalledProcessError)
     try:
-        return run(arguments, generate(arguments.data, arguments.scale))
+        return run(arguments, generate(arguments.data, arguments.scale, tables))
     except expected as error:
         sys.exit(f"{parser.prog}: {error}")
     except KeyboardInterrupt:
@@ -122,7 +137,7 @@ def main() -> int:
     parser = make_parser(__doc__)
     parser.add_argument("--threads", type=int, help="default: all usable cores")
     parser.add_argument("--generate-only", action="store_true", help="stop once the files exist")
-    return run_main(parser, run, (keyseat.Error,))
+    return run_main(parser, run, (keyseat.Error,), QUERY_TABLES)
 
 
 if __name__ == "__main__":
