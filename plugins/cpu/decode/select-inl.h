@@ -32,11 +32,11 @@ inline void Take(const uint8_t* values, uint32_t width, ValueNumbers places, con
 }
 
 inline constexpr size_t kMostLanes = 16;
-// The vectors of codes that a vector of places is looked up in.
-inline constexpr uint32_t kTableVectors = 4;
+inline constexpr uint32_t kMostTableVectors = 4;
 
 // Takes those of `n` places that lie among the `n_all` codes, and returns how many. Where a
-// vector's places lie close together, permutations take them.
+// vector's places lie within kTableVectors vectors of codes, permutations take them.
+template <uint32_t kTableVectors>
 HWY_INLINE uint32_t TakeUnpacked(const int32_t* all, uint32_t n_all, ValueNumbers places,
                                  uint32_t n, uint32_t* HWY_RESTRICT codes) {
   const hn::CappedTag<uint32_t, kMostLanes> d;
@@ -90,8 +90,10 @@ inline void TakeCodes(Runs& runs, ValueNumbers places, uint32_t n, uint32_t* HWY
   constexpr uint32_t kLongGap = 8;
   // Where most rows are wanted, one step then serves a block.
   constexpr uint32_t kMostUnpacked = 2 * kPageBlockRows;
-  if (n != 0 && places[n - 1] / n > kLongGap) return TakeSingly(runs, places, n, codes);
-  std::array<int32_t, kMostUnpacked + (kTableVectors * kMostLanes)> all;
+  if (n == 0) return;
+  if (places[n - 1] / n > kLongGap) return TakeSingly(runs, places, n, codes);
+  const bool is_dense = places[n - 1] < n + (n / 3);
+  std::array<int32_t, kMostUnpacked + (kMostTableVectors * kMostLanes)> all;
   while (n != 0) {
     // Whole groups of eight unpack fastest, so it skips only where that saves much.
     if (places[0] >= 64) {
@@ -100,7 +102,9 @@ inline void TakeCodes(Runs& runs, ValueNumbers places, uint32_t n, uint32_t* HWY
     }
     const uint32_t step = std::min(places[n - 1] + 1, kMostUnpacked);
     ReadRuns(runs, step, all.data());
-    const uint32_t n_taken = TakeUnpacked(all.data(), step, places, n, codes);
+    const uint32_t n_taken =
+        is_dense ? TakeUnpacked<2>(all.data(), step, places, n, codes)
+                 : TakeUnpacked<kMostTableVectors>(all.data(), step, places, n, codes);
     places = {places.numbers + n_taken, places.first + step};
     codes += n_taken;
     n -= n_taken;

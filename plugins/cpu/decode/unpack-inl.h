@@ -66,6 +66,47 @@ uint32_t UnpackGroups(const Runs& runs, const uint8_t* in, uint32_t n_groups, T*
 
 #endif  // HWY_TARGET != HWY_SCALAR
 
+#if HWY_TARGET == HWY_AVX3
+
+// The same two groups at a time, for values that are packed from the lowest bit. One permutation of
+// 32-bit words brings each four values into their block of 16 bytes.
+inline uint32_t UnpackPairs(const Runs& runs, const uint8_t* in, uint32_t n_groups, int32_t* out) {
+  const hn::FixedTag<uint32_t, 16> du;
+  const hn::Repartition<uint8_t, decltype(du)> d8;
+  const size_t pair_bytes = size_t{2} * runs.width;
+  const int64_t spare = runs.end - in - 64;
+  if (spare < 0) return 0;
+  size_t n_pairs = n_groups / 2;
+  if (n_pairs * pair_bytes > static_cast<uint64_t>(spare)) n_pairs = spare / pair_bytes;
+
+  const auto lane = hn::Iota(du, 0);
+  const auto within_block = hn::And(lane, hn::Set(du, 3));
+  const auto width = hn::Set(du, runs.width);
+  const auto block_bit = hn::Mul(hn::Sub(lane, within_block), width);
+  const auto words = hn::IndicesFromVec(du, hn::Add(hn::ShiftRight<5>(block_bit), within_block));
+  const auto bit = hn::Add(hn::And(block_bit, hn::Set(du, 31)), hn::Mul(within_block, width));
+  // A byte past the block holds none of the value's bits, so any other may stand for it.
+  const auto picks = hn::And(
+      hn::Add(hn::Mul(hn::ShiftRight<3>(bit), hn::Set(du, 0x01010101)), hn::Set(du, 0x03020100)),
+      hn::Set(du, 0x0F0F0F0F));
+  const auto shifts = hn::And(bit, hn::Set(du, 7));
+  const auto mask = hn::Set(du, runs.mask);
+  auto greatest = hn::Zero(du);
+  for (size_t pair = 0; pair < n_pairs; ++pair, in += pair_bytes) {
+    const auto blocks = hn::TableLookupLanes(hn::BitCast(du, hn::LoadU(d8, in)), words);
+    const auto values = hn::And(hn::Shr(hn::TableLookupBytes(blocks, picks), shifts), mask);
+    greatest = hn::Max(greatest, values);
+    hn::StoreU(values, du, reinterpret_cast<uint32_t*>(out) + (pair * 16));
+  }
+  if (n_pairs != 0 &&
+      !hn::AllTrue(du, hn::Lt(greatest, hn::Set(du, static_cast<uint32_t>(runs.limit))))) {
+    Corrupt(runs.out_of_range);
+  }
+  return static_cast<uint32_t>(2 * n_pairs);
+}
+
+#endif  // HWY_TARGET == HWY_AVX3
+
 // The next `n` values of a packed run, which has them.
 template <class T>
 void Unpack(const Runs& runs, uint32_t n, T* out) {
@@ -80,8 +121,17 @@ void Unpack(const Runs& runs, uint32_t n, T* out) {
 #if HWY_TARGET != HWY_SCALAR
   if (runs.width <= Runs::kMaxVectorWidth) {
     singly(std::min<uint32_t>(n, (0 - runs.index) % 8));
-    const uint8_t* in = runs.packed + ((runs.index + done) / 8 * runs.width);
-    done += 8 * UnpackGroups(runs, in, (n - done) / 8, out + done);
+    const auto next_group = [&] { return runs.packed + ((runs.index + done) / 8 * runs.width); };
+#if HWY_TARGET == HWY_AVX3
+    // A shorter run does not repay working out the permutation.
+    constexpr uint32_t kLeastPairedValues = 64;
+    if constexpr (sizeof(T) == 4) {
+      if (n - done >= kLeastPairedValues && runs.order == BitOrder::kLowFirst) {
+        done += 8 * UnpackPairs(runs, next_group(), (n - done) / 8, out + done);
+      }
+    }
+#endif
+    if (n - done >= 8) done += 8 * UnpackGroups(runs, next_group(), (n - done) / 8, out + done);
   }
 #endif
   singly(n);
