@@ -48,10 +48,14 @@ COUNTS_12 = {
 ORDER_18 = ("c_name", "c_custkey", "o_orderkey", "o_orderdate", "o_totalprice")
 
 
+def _sorted(table: keyseat.Table, by: list[str], threads: int) -> keyseat.Table:
+    return keyseat.take(table, keyseat.sort_indices(table, by, threads=threads), threads=threads)
+
+
 def query_1(scan: Tables, threads: int) -> keyseat.Table:
     by = ["l_returnflag", "l_linestatus"]
     summary = keyseat.group_by(scan("lineitem").filter(SHIPPED_1), by, SUMMARY_1, threads=threads)
-    return keyseat.sort(summary, by, threads=threads)
+    return _sorted(summary, by, threads)
 
 
 def query_3(scan: Tables, threads: int) -> keyseat.Table:
@@ -81,7 +85,7 @@ def query_6(scan: Tables, threads: int) -> keyseat.Table:
 def query_12(scan: Tables, threads: int) -> keyseat.Table:
     late = scan("orders").join(scan("lineitem").filter(LATE_12), {"o_orderkey": "l_orderkey"})
     counts = keyseat.group_by(late, "l_shipmode", COUNTS_12, threads=threads)
-    return keyseat.sort(counts, "l_shipmode", threads=threads)
+    return _sorted(counts, ["l_shipmode"], threads)
 
 
 def query_18(scan: Tables, threads: int) -> keyseat.Table:

@@ -1,6 +1,7 @@
 #include "lib/group/plan.h"
 
 #include <algorithm>
+#include <array>
 #include <deque>
 #include <iterator>
 #include <set>
@@ -8,6 +9,7 @@
 #include <utility>
 
 #include "keyseat/abi/order.h"
+#include "lib/expr/conditions.h"
 #include "lib/ops/common_signature.h"
 #include "lib/ops/project.h"
 #include "lib/types/text.h"
@@ -27,6 +29,29 @@ void CheckResultNames(const GroupSpec& spec) {
   for (const NamedAggregate& aggregate : spec.aggregates) add(aggregate.name);
 }
 
+// Has the scan give decimals in 64 bits where no result's type depends on their width, and returns
+// its signature then. Partial states do depend on it.
+TypePtr WithNarrowDecimals(Scan& scan, const GroupSpec& spec) {
+  constexpr auto kIgnoreWidth =
+      std::to_array<std::string_view>({"count", "sum", "avg", "var_samp", "stddev_samp"});
+  if (spec.keeps_rows || spec.output == Form::kPartial) return scan.signature();
+  std::set<std::string_view> narrow;
+  std::set<std::string_view> wide(spec.by.begin(), spec.by.end());
+  for (const auto& [name, call] : spec.aggregates) {
+    auto& names = std::ranges::count(kIgnoreWidth, call.function) != 0 ? narrow : wide;
+    for (const ExprPtr& argument : call.arguments) {
+      std::ranges::copy(ColumnsOf(*argument), std::inserter(names, names.end()));
+    }
+  }
+  std::vector<TypePtr> types = ChildrenOf(scan.signature());
+  for (size_t i = 0; i < types.size(); ++i) {
+    const std::string_view name = types[i]->name;
+    if (types[i]->id != KST_TYPE_DECIMAL || !narrow.contains(name) || wide.contains(name)) continue;
+    if (const TypePtr type = scan.ReadAsDecimal64(i)) types[i] = Renamed(type, name);
+  }
+  return MakeSignature(std::move(types));
+}
+
 }  // namespace
 
 GroupPlan::GroupPlan(const Registry& registry, const kst_context& context, Scan& scan,
@@ -40,7 +65,8 @@ GroupPlan::GroupPlan(const Registry& registry, const kst_context& context, Scan&
   kept_signature = SelectColumns(input.signature, from_scan.kept);
   if (spec.keeps_rows) kept_signature = input.signature;  // with its metadata
 
-  BindAggregates(registry, context.device, spec.merges ? spec.merges : input.signature, spec);
+  BindAggregates(registry, context.device,
+                 spec.merges ? spec.merges : WithNarrowDecimals(scan, spec), spec);
   if (spec.merges) FindPartialStates(input);
   if (from_scan.program) wanted = from_scan.program->ColumnsRead(KST_SIDE_LEFT);
   for (const std::vector<size_t>& operands : from_scan.operands) {
@@ -59,7 +85,7 @@ GroupPlan::GroupPlan(const Registry& registry, const kst_context& context, Scan&
     for (const size_t key : SortedPlaces(places)) {
       const size_t place = from_scan.kept[key];
       if (std::ranges::count(wanted, place) != 0) continue;
-      if (const TypePtr codes = scan.ReadAsCodes(place))
+      if (const TypePtr codes = scan.ReadAsCodes(context, place))
         types[key] = Renamed(codes, types[key]->name);
     }
     Choice choice = spec.choice;

@@ -44,7 +44,7 @@ struct GroupInput {
 
 // Immutable and thread-safe. It borrows the registry.
 struct GroupPlan {
-  // It may have the scan give some keys as dictionary codes.
+  // It may have the scan give some keys as dictionary codes, and some decimals in 64 bits.
   GroupPlan(const Registry& registry, const kst_context& context, Scan& scan, const GroupSpec& spec,
             InputLifetime lifetime);
 

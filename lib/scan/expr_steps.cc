@@ -50,8 +50,9 @@ class FilterStep final : public ScanStep {
 
   std::string Explain() const override { return Cat("filter ", FormatExpr(*condition_)); }
 
-  ColumnPlaces Prepare(const kst_context& context, const ColumnPlaces& wanted) override {
-    picker_ = std::make_unique<RowPicker>(registry_, context.device, signature_, wanted, choice_);
+  ColumnPlaces Prepare(const kst_context& context, const TypePtr& input,
+                       const ColumnPlaces& wanted) override {
+    picker_ = std::make_unique<RowPicker>(registry_, context.device, input, wanted, choice_);
     return Union(wanted, operands_);
   }
 
@@ -60,6 +61,10 @@ class FilterStep final : public ScanStep {
   }
 
   std::optional<size_t> OriginOf(size_t column) const override { return column; }
+
+  std::optional<size_t> UnreadOriginOf(size_t column) const override {
+    return std::ranges::count(operands_, column) == 0 ? std::optional(column) : std::nullopt;
+  }
 
   ExprPtr ConditionFor(const ScanSource& source) const override {
     return source.TakesConditions(choice_) ? condition_ : nullptr;
@@ -102,7 +107,8 @@ class ProjectStep final : public ScanStep {
     return text;
   }
 
-  ColumnPlaces Prepare(const kst_context& context, const ColumnPlaces& wanted) override {
+  ColumnPlaces Prepare(const kst_context& context, const TypePtr& /*input*/,
+                       const ColumnPlaces& wanted) override {
     passed_.clear();
     computed_.clear();
     ColumnPlaces inputs;

@@ -43,7 +43,8 @@ class JoinStep final : public ScanStep {
   JoinStep(const Registry& registry, const kst_context& context, const TableJoin& join);
 
   std::string Explain() const override;
-  ColumnPlaces Prepare(const kst_context& context, const ColumnPlaces& wanted) override;
+  ColumnPlaces Prepare(const kst_context& context, const TypePtr& input,
+                       const ColumnPlaces& wanted) override;
   std::unique_ptr<StepCursor> NewCursor(const kst_context& context) const override;
   std::unique_ptr<BatchFeed> NewLastRows() const override;
 
@@ -56,6 +57,16 @@ class JoinStep final : public ScanStep {
     const ColumnOrigin& origin = origins_[column];
     if (origin.side != probe_side() || join_->build_keeps != Keep::kNone) return std::nullopt;
     return origin.column;
+  }
+
+  std::optional<size_t> UnreadOriginOf(size_t column) const override {
+    const std::optional<size_t> origin = OriginOf(column);
+    const auto is_same = [&](const ColumnOrigin& other) {
+      return other.side == probe_side() && other.column == origin;
+    };
+    const bool is_unread = origin && std::ranges::count(operands_, *origin) == 0 &&
+                           std::ranges::count_if(origins_, is_same) == 1;
+    return is_unread ? origin : std::nullopt;
   }
 
   std::optional<parquet::KeyFilter> FilterOfKeys(const kst_context& context) override {
@@ -93,6 +104,7 @@ class JoinStep final : public ScanStep {
   Table tested_;
 
   // Once it is prepared.
+  TypePtr picked_;  // the input's signature, as the picker gets it
   ColumnPlaces wanted_;
   ColumnPlaces wanted_built_;
   std::shared_ptr<JoinBuild> build_;
@@ -274,7 +286,8 @@ std::string JoinStep::Explain() const {
              join_->kernel->plugin, "/", join_->kernel->descriptor.name);
 }
 
-ColumnPlaces JoinStep::Prepare(const kst_context& context, const ColumnPlaces& wanted) {
+ColumnPlaces JoinStep::Prepare(const kst_context& context, const TypePtr& input,
+                               const ColumnPlaces& wanted) {
   const auto wanted_of = [&](JoinSide side) {
     ColumnPlaces places;
     for (const size_t column : wanted) {
@@ -283,13 +296,14 @@ ColumnPlaces JoinStep::Prepare(const kst_context& context, const ColumnPlaces& w
     return SortedPlaces(std::move(places));
   };
   const Choice helpers = options_.choice.ForHelper();
-  if (picker_ == nullptr || wanted != wanted_) {
+  if (picker_ == nullptr || wanted != wanted_ || !SameType(*input, *picked_)) {
     picker_ = nullptr;
+    picked_ = input;
     wanted_ = wanted;
     wanted_built_ = wanted_of(built_side());
     built_columns_ =
         std::make_unique<BuiltColumns>(registry_, context, built_.Select(wanted_built_), helpers);
-    picker_ = std::make_unique<RowPicker>(registry_, context.device, input_,
+    picker_ = std::make_unique<RowPicker>(registry_, context.device, picked_,
                                           wanted_of(probe_side()), helpers);
   }
   if (predicate_ != nullptr && built_operands_ == nullptr) PreparePredicate(context);

@@ -1,6 +1,7 @@
 // Parquet files as a scan's source.
 #include <cstddef>
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -33,10 +34,22 @@ class ParquetSource final : public ScanSource {
            (choice.plugin.empty() || choice.plugin == selection_.choice().plugin);
   }
 
+  TypePtr ReadAsCodes(const kst_context& context, size_t column) override {
+    if (const TypePtr own = ChildOf(signature_, column); own->id == KST_TYPE_DICTIONARY) {
+      ReadAs(column, own);
+      return nullptr;
+    }
+    return ReadAs(column, selection_.CodesType(context, column));
+  }
+
+  TypePtr ReadAsDecimal64(size_t column) override {
+    return ReadAs(column, selection_.Decimal64Type(column));
+  }
+
   void Start(const kst_context& context, ColumnPlaces columns,
              const parquet::PushedFilters& filters) override {
     columns_ = std::move(columns);
-    selection_.Narrow(columns_, filters);
+    selection_.Narrow(columns_, filters, read_as_);
     selection_.UseCachedStatistics(context);
   }
 
@@ -64,15 +77,22 @@ class ParquetSource final : public ScanSource {
   }
 
  private:
+  TypePtr ReadAs(size_t column, const TypePtr& type) {
+    if (type != nullptr) read_as_[column] = type;
+    return type;
+  }
+
   LazyBatch Lazy(const Batch& batch) const {
     LazyBatch lazy = Spread(batch, columns_, signature_->n_children);
-    for (const size_t place : columns_) lazy.columns[place].is_untouched = true;
+    for (const size_t place : columns_)
+      lazy.columns[place].is_untouched = !read_as_.contains(place);
     return lazy;
   }
 
   parquet::Selection selection_;
   TypePtr signature_;  // before it is narrowed
   ColumnPlaces columns_;
+  std::map<size_t, TypePtr> read_as_;
   std::optional<parquet::DatasetScan> scan_;
 };
 

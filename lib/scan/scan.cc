@@ -145,7 +145,7 @@ void Scan::Start(const kst_context& context, ColumnPlaces wanted) {
   drops_rows_ = false;
   const kst_context for_steps = ForKernels(context);
   for (size_t step = steps_.size(); step-- > fed_step_;) {
-    wanted = steps_[step]->Prepare(for_steps, wanted);
+    wanted = steps_[step]->Prepare(for_steps, InputOf(step), wanted);
     drops_rows_ |= steps_[step]->may_drop_rows();
     if (source_->TakesConditions({})) AddKeyFilter(for_steps, step, filters);
   }
@@ -311,16 +311,37 @@ void Scan::Drain(const kst_context& context,
   });
 }
 
-TypePtr Scan::ReadAsCodes(size_t column) {
+const TypePtr& Scan::InputOf(size_t step) const {
+  if (changed_inputs_.contains(step)) return changed_inputs_.at(step);
+  return step == 0 ? source_signature_ : steps_[step - 1]->signature();
+}
+
+TypePtr Scan::ReadAs(size_t column, absl::FunctionRef<TypePtr(size_t)> ask) {
   if (has_started_) return nullptr;
   const auto is_tested = [&](const auto& step) { return step->ConditionFor(*source_) != nullptr; };
-  const auto first = std::ranges::find_if_not(steps_, is_tested);
-  for (auto step = steps_.end(); step != first;) {
-    const std::optional<size_t> origin = (*--step)->UnreadOriginOf(column);
+  const size_t first = std::ranges::find_if_not(steps_, is_tested) - steps_.begin();
+  std::map<size_t, size_t> places;  // in each step's input
+  for (size_t step = steps_.size(); step-- > first;) {
+    const std::optional<size_t> origin = steps_[step]->UnreadOriginOf(column);
     if (!origin) return nullptr;
-    column = *origin;
+    places[step] = column = *origin;
   }
-  return source_->ReadAsCodes(column);
+  TypePtr type = ask(column);
+  if (type == nullptr) return nullptr;
+  for (const auto& [step, place] : places) {
+    std::vector<TypePtr> types = ChildrenOf(InputOf(step));
+    types[place] = Renamed(type, types[place]->name);
+    changed_inputs_[step] = MakeSignature(std::move(types));
+  }
+  return type;
+}
+
+TypePtr Scan::ReadAsCodes(const kst_context& context, size_t column) {
+  return ReadAs(column, [&](size_t place) { return source_->ReadAsCodes(context, place); });
+}
+
+TypePtr Scan::ReadAsDecimal64(size_t column) {
+  return ReadAs(column, [&](size_t place) { return source_->ReadAsDecimal64(place); });
 }
 
 void Scan::DrainColumns(const kst_context& context, const ColumnPlaces& wanted, ColumnSink sink) {
@@ -366,6 +387,7 @@ void Scan::Restart(Scan& other) {
   source_text_ = std::move(other.source_text_);
   batch_rows_ = other.batch_rows_;
   source_ = std::move(other.source_);
+  changed_inputs_.clear();
   has_started_ = false;
 }
 

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <list>
+#include <map>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -55,8 +56,9 @@ class Scan {
   using ColumnSink = absl::FunctionRef<void(const kst_context& task, uint64_t order, const Batch&)>;
   // For a sink of the library's. Columns that are not wanted are only placeholders.
   void DrainColumns(const kst_context& context, const ColumnPlaces& wanted, ColumnSink sink);
-  // Just before DrainColumns: as ScanSource::ReadAsCodes, if no step reads or copies the column.
-  TypePtr ReadAsCodes(size_t column);
+  // Just before DrainColumns: as the source's functions, if no step reads the column's values.
+  TypePtr ReadAsCodes(const kst_context& context, size_t column);
+  TypePtr ReadAsDecimal64(size_t column);
 
   // Frees the source and the batches in flight.
   void Stop();
@@ -69,6 +71,9 @@ class Scan {
   using Order = std::pair<size_t, uint64_t>;
   using LaneBody = absl::FunctionRef<void(const kst_context& task, Order order, Lane& lane)>;
 
+  // `ask` gets the column's place in the source.
+  TypePtr ReadAs(size_t column, absl::FunctionRef<TypePtr(size_t)> ask);
+  const TypePtr& InputOf(size_t step) const;
   void Start(const kst_context& context, ColumnPlaces wanted);
   void AddKeyFilter(const kst_context& context, size_t step, parquet::PushedFilters& filters) const;
   // Moves on to the last rows of the next step that has any.
@@ -93,7 +98,8 @@ class Scan {
   size_t fed_step_ = 0;                 // the step that the feed's batches enter
   bool drops_rows_ = false;             // whether a step that the source does not do for it may
   ColumnPlaces wanted_;
-  uint64_t n_source_rows_ = 0;  // that tasks have been given
+  std::map<size_t, TypePtr> changed_inputs_;  // by step: its input's signature after ReadAs
+  uint64_t n_source_rows_ = 0;                // that tasks have been given
 
   std::mutex mutex_;  // guards the lanes that are idle, and `n_source_rows_`
   std::list<Lane> idle_;

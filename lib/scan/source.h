@@ -48,7 +48,9 @@ class ScanSource : public BatchFeed {
   virtual bool TakesConditions(const Choice& /*choice*/) const { return false; }
   // Before Start. If the column is stored with a dictionary, the source may return a dictionary
   // type with 32-bit codes, and then gives the column as that.
-  virtual TypePtr ReadAsCodes(size_t /*column*/) { return nullptr; }
+  virtual TypePtr ReadAsCodes(const kst_context& /*context*/, size_t /*column*/) { return nullptr; }
+  // The same for a decimal that is stored in fewer bytes than its type has.
+  virtual TypePtr ReadAsDecimal64(size_t /*column*/) { return nullptr; }
 
   // Before the first batch, which will have only these columns.
   virtual void Start(const kst_context& context, ColumnPlaces columns,

@@ -45,8 +45,10 @@ class ScanStep {
   virtual std::string Explain() const = 0;
 
   // Gets ready to give only these columns, and returns the input columns that it needs for that. It
-  // is called again if the scan is restarted.
-  virtual ColumnPlaces Prepare(const kst_context& context, const ColumnPlaces& wanted) = 0;
+  // is called again if the scan is restarted. `input` is the signature of the batches to come, in
+  // which a column that it does not read may have another type than when the step was made.
+  virtual ColumnPlaces Prepare(const kst_context& context, const TypePtr& input,
+                               const ColumnPlaces& wanted) = 0;
   virtual std::unique_ptr<StepCursor> NewCursor(const kst_context& context) const = 0;
   // The rows that it gives once all of its input has passed, or null.
   virtual std::unique_ptr<BatchFeed> NewLastRows() const { return nullptr; }
@@ -55,7 +57,7 @@ class ScanStep {
   // The input column that an output column repeats, if dropping an input row does nothing but drop
   // that row's results.
   virtual std::optional<size_t> OriginOf(size_t column) const = 0;
-  // The same, if the step does nothing else with that input column, and so ignores its type.
+  // The same, if the step at most picks that input column's rows, and so can pass on any type.
   virtual std::optional<size_t> UnreadOriginOf(size_t /*column*/) const { return std::nullopt; }
   // A condition that does all of the step's work, if this source can test it.
   virtual ExprPtr ConditionFor(const ScanSource& /*source*/) const { return nullptr; }

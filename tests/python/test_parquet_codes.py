@@ -1,6 +1,7 @@
 """Groupings straight from Parquet: keys as dictionary codes, and decimals in 64 bits."""
 
 from decimal import Decimal
+from itertools import product
 
 import duckdb
 import numpy as np
@@ -45,9 +46,9 @@ def sorted_rows(table):
     return sorted(zip(*(column.to_pylist() for column in table.columns), strict=True), key=repr)
 
 
-def check(path, where=None, by="key", threads=1, **options):
+def check(path, where=None, by="key", threads=1, batch_rows=100_000, **options):
     """Compares with DuckDB on the rows of a plain read, and returns the rows of each kernel."""
-    scan = keyseat.scan_parquet(path, where=where, **options)
+    scan = keyseat.scan_parquet(path, where=where, batch_rows=batch_rows, **options)
     result, kernels = profiled(lambda: keyseat.group_by(scan, by, AGGREGATES, threads=threads))
     whole = pa.table(keyseat.read_parquet(path, **options))
     keys = by if isinstance(by, str) else ", ".join(by)
@@ -154,15 +155,38 @@ def test_a_key_from_folders(tmp_path, where):
 
 def test_a_key_that_is_also_read_for_its_values(coded):
     scan, whole = keyseat.scan_parquet(coded), keyseat.read_parquet(coded)
-    wanted = pa.table({"other": ["a", "w1"]})
+    wanted = pa.table({"other": ["a", "w1"], "least": ["b", "w"]})
     calls = [
         lambda data: keyseat.group_by(data, "key", {"least": "min(key)", "n": "count(key)"}),
         lambda data: keyseat.distinct(keyseat.project(data, {"a": "key", "b": "other"})),
         lambda data: keyseat.distinct(keyseat.project(data, {"a": "key", "b": "key > 'w'"})),
-        lambda data: keyseat.group_by(keyseat.join(data, wanted, "other"), "key", AGGREGATES),
+        lambda data: keyseat.distinct(keyseat.project(data, {"a": "key", "b": "key"})),
+        lambda data: keyseat.group_by(keyseat.join(data, wanted, "other"), "other", AGGREGATES),
+        lambda data: keyseat.group_by(
+            keyseat.join(data, wanted, "other", where="key > least"), "key", AGGREGATES
+        ),
     ]
     for call in calls:
         assert sorted_rows(pa.table(call(scan))) == sorted_rows(pa.table(call(whole)))
+
+
+@pytest.mark.parametrize("how", ["inner", "left", "semi", "anti", "right", "full"])
+def test_codes_and_narrow_decimals_pass_through_joins_and_filters(tmp_path, how):
+    table, path = words(12), tmp_path / "facts.parquet"
+    table = table.append_column(
+        "price", table["number"].cast(pa.decimal128(19)).cast(pa.decimal128(9, 2))
+    )
+    pq.write_table(table, path, row_group_size=2500)
+    built = pa.table({"number": [*range(0, ROWS + 50, 3), *range(0, 900, 9)]})
+
+    def run(rows):
+        kept = rows.join(built, "number", how).filter("number % 2 = 0 or number is null")
+        renamed = kept.project({"name": "key", "cost": "price"})
+        return keyseat.group_by(renamed, "name", {"total": "sum(cost)"}, threads=2)
+
+    result, kernels = profiled(lambda: run(keyseat.scan_parquet(path)))
+    assert sorted_rows(result) == sorted_rows(pa.table(run(keyseat.scan(table))))
+    assert ("dictionary_codes" in kernels) == (how not in ("right", "full"))
 
 
 STORAGE = {
@@ -179,8 +203,9 @@ STORAGE = {
 }
 
 
-@pytest.mark.parametrize("storage", STORAGE)
-@pytest.mark.parametrize("precision", [2, 9, 15, 18, 19])
+@pytest.mark.parametrize(
+    ("storage", "precision"), [*product(STORAGE, [2, 9, 15, 18]), ("bytes", 19)]
+)
 def test_decimals_that_are_only_tested_or_added_up(tmp_path, storage, precision):
     most = 10**precision - 1
     rng = np.random.default_rng(precision)
