@@ -12,7 +12,7 @@
 #include "plugins/cuda/join/key_store.cuh"
 #include "plugins/cuda/join/null_aware.cuh"
 #include "plugins/cuda/join/settings.cuh"
-#include "plugins/cuda/join/slots.cuh"
+#include "plugins/cuda/common/slots.cuh"
 #include "plugins/cuda/join/table.cuh"
 
 namespace keyseat::cuda {

@@ -9,7 +9,7 @@
 #include "keyseat/plugin.cuh"
 #include "plugins/cuda/common/primitives.h"
 #include "plugins/cuda/join/settings.cuh"
-#include "plugins/cuda/join/steps.cuh"
+#include "plugins/cuda/join/row_numbers.cuh"
 
 namespace keyseat::cuda::lean {
 namespace {

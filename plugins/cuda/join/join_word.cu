@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "plugins/cuda/join/null_aware.cuh"
-#include "plugins/cuda/join/packing.cuh"
+#include "plugins/cuda/common/packing.cuh"
 #include "plugins/cuda/join/settings.cuh"
 #include "plugins/cuda/join/table.cuh"
 #include "plugins/cuda/join/word_rows.cuh"
@@ -90,7 +90,14 @@ __global__ void __launch_bounds__(kBlockThreads, kLeanBlocks)
 
 struct WordJoin {
   explicit WordJoin(const Binding& binding)
-      : settings(binding, "word"), probe(settings, kProbeSide), build(settings, kBuildSide) {}
+      : settings(binding, "word"),
+        probe(Packer(settings.probe, settings.build, KeyPacker::Side::kProbe)),
+        build(Packer(settings.build, settings.probe, KeyPacker::Side::kBuild)) {}
+
+  KeyPacker Packer(const KeyTypes& types, const KeyTypes& others, KeyPacker::Side side) const {
+    return {types.columns(), others.columns(), side,
+            [&](size_t column) { return settings.KeepsNulls(column); }};
+  }
 
   uint64_t MemoryBound(uint64_t n_rows, uint64_t /*key_bytes*/) const {
     constexpr uint64_t kCounterBytes = 1024;

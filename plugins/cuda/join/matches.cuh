@@ -10,7 +10,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "plugins/cuda/join/steps.cuh"
+#include "plugins/cuda/join/row_numbers.cuh"
 
 namespace keyseat::cuda {
 

@@ -3,62 +3,19 @@
 #define KEYSEAT_PLUGINS_CUDA_JOIN_SETTINGS_CUH_
 
 #include <cstdint>
-#include <deque>
 #include <string>
 #include <string_view>
 #include <vector>
 
 #include "keyseat/kernel/expr.hpp"
-#include "keyseat/kernel/key_checks.hpp"
 #include "keyseat/plugin.cuh"
-#include "plugins/common/types.h"
+#include "plugins/cuda/common/key_types.h"
 #include "plugins/cuda/common/spec.h"
 
 namespace keyseat::cuda {
 
 inline constexpr size_t kProbeSide = 0;
 inline constexpr size_t kBuildSide = 1;
-
-// Key types without extensions, of which a GPU serves only those that mean their storage. Any other
-// is declined, as are lists.
-class KeyTypes {
- public:
-  // A stored column is nullable, is no dictionary, and has 64-bit offsets if it has any.
-  enum class Form : uint8_t { kGiven, kStored };
-
-  KeyTypes(TypeList types, Form form) : form_(form), columns_(Convert(types)) {}
-  KeyTypes(const KeyTypes&) = delete;
-  KeyTypes& operator=(const KeyTypes&) = delete;
-
-  TypeList columns() const { return columns_; }
-  const kst_type& operator[](size_t column) const { return *columns_[column]; }
-
- private:
-  TypeList Convert(TypeList types) {
-    auto& converted = lists_.emplace_back();
-    for (const kst_type* type : types) converted.push_back(Convert(*type));
-    return converted;
-  }
-
-  const kst_type* Convert(const kst_type& given) {
-    if (given.id == KST_TYPE_EXTENSION) return Convert(KeyStorage(given));
-    if (IsList(given)) Decline("a list is not a key on a GPU");
-    const bool is_stored = form_ == Form::kStored;
-    if (is_stored && given.id == KST_TYPE_DICTIONARY) return Convert(*given.children[1]);
-    kst_type& type = nodes_.emplace_back(given);
-    type.struct_size = sizeof type;  // a later library's types may be longer than this copy
-    type.children = Convert(Children(given)).data();
-    if (!is_stored) return &type;
-    type.flags |= KST_NULLABLE;
-    if (IsBytes(type)) type.id = IsText(type) ? KST_TYPE_LARGE_UTF8 : KST_TYPE_LARGE_BINARY;
-    return &type;
-  }
-
-  Form form_;
-  std::deque<kst_type> nodes_;
-  std::deque<std::vector<const kst_type*>> lists_;
-  TypeList columns_;
-};
 
 struct JoinSettings {
   // Declines if another shape than `shape` is asked for.
@@ -76,11 +33,7 @@ struct JoinSettings {
   }
 
   // Whether a null in this column is a key like any other, which the build side may hold.
-  bool KeepsNulls(size_t column) const {
-    const kst_type& type = build[column];
-    return nulls_equal[column] &&
-           (IsNullable(type) || type.id == KST_TYPE_DICTIONARY || type.id == KST_TYPE_NULL);
-  }
+  bool KeepsNulls(size_t column) const { return nulls_equal[column] && build.MayBeNull(column); }
 
   KeyTypes probe;
   KeyTypes build;

@@ -11,7 +11,7 @@
 #include <utility>
 
 #include "plugins/cuda/join/matches.cuh"
-#include "plugins/cuda/join/steps.cuh"
+#include "plugins/cuda/join/row_numbers.cuh"
 #include "plugins/cuda/join/stream_memory.cuh"
 
 namespace keyseat::cuda {

@@ -7,8 +7,9 @@
 #include <list>
 #include <utility>
 
-#include "plugins/cuda/join/packing.cuh"
-#include "plugins/cuda/join/slots.cuh"
+#include "plugins/cuda/common/packing.cuh"
+#include "plugins/cuda/common/slots.cuh"
+#include "plugins/cuda/join/row_numbers.cuh"
 
 namespace keyseat::cuda {
 

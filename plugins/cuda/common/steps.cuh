@@ -1,10 +1,10 @@
-// Small steps that the kernels of every shape share.
+// Small steps that the hash tables of joins and of grouping share.
 //
-// Whatever the dense and word shapes launch is in the namespace `lean`, and takes at most 32
-// registers, so that a multiprocessor runs all the threads that it can. They hide the latency of
+// Whatever the dense and word shapes of a join launch is in the namespace `lean`, and takes at most
+// 32 registers, so that a multiprocessor runs all the threads that it can. They hide the latency of
 // random access. For that reason the prefix sum here is not CUB's.
-#ifndef KEYSEAT_PLUGINS_CUDA_JOIN_STEPS_CUH_
-#define KEYSEAT_PLUGINS_CUDA_JOIN_STEPS_CUH_
+#ifndef KEYSEAT_PLUGINS_CUDA_COMMON_STEPS_CUH_
+#define KEYSEAT_PLUGINS_CUDA_COMMON_STEPS_CUH_
 
 #include <algorithm>
 #include <cstdint>
@@ -18,27 +18,10 @@ namespace keyseat::cuda {
 inline constexpr uint32_t kLeanBlocks = 8;
 inline constexpr uint32_t kWideBlocks = 6;
 
-// The numbers of some rows, as table_append defines them.
-struct RowNumbers {
-  __device__ uint32_t operator()(uint32_t i) const {
-    const uint32_t row = selection == nullptr ? i : selection[i];
-    return listed == nullptr ? first_row + row : listed[row];
-  }
-
-  const uint32_t* selection = nullptr;
-  const uint32_t* listed = nullptr;
-  uint32_t first_row = 0;
-};
-
 namespace lean {
 
 inline constexpr uint32_t kThreadValues = 4;
 inline constexpr uint32_t kRoundValues = kThreadValues * kBlockThreads;
-
-static __global__ void ListNumbers(RowNumbers numbers, uint32_t n, uint32_t* out) {
-  const uint64_t i = ThreadIndex();
-  if (i < n) out[i] = numbers(static_cast<uint32_t>(i));
-}
 
 template <class T>
 __device__ T BlockSum(const T* values, uint64_t begin, uint64_t end) {
@@ -80,11 +63,6 @@ __global__ void __launch_bounds__(kBlockThreads, kLeanBlocks)
 }
 
 }  // namespace lean
-
-inline void WriteNumbers(const kst_context& context, const RowNumbers& numbers, uint32_t n,
-                         uint32_t* out) {
-  Launch(context, n, lean::ListNumbers, numbers, n, out);
-}
 
 // Positions that are the rows themselves.
 constexpr Positions EveryRow() { return {nullptr, nullptr, 0, UINT32_MAX}; }
@@ -145,6 +123,8 @@ __device__ T Peek(const T* address) {
   return *static_cast<const volatile T*>(address);
 }
 
+__device__ inline bool IsFirstOf(uint32_t lanes) { return (lanes & (0 - lanes)) == 1U << Lane(); }
+
 // The first row to claim a cell that held KST_NO_ROW.
 __device__ inline uint32_t Claim(uint32_t* cell, uint32_t row) {
   uint32_t owner = Peek(cell);
@@ -154,4 +134,4 @@ __device__ inline uint32_t Claim(uint32_t* cell, uint32_t row) {
 
 }  // namespace keyseat::cuda
 
-#endif  // KEYSEAT_PLUGINS_CUDA_JOIN_STEPS_CUH_
+#endif  // KEYSEAT_PLUGINS_CUDA_COMMON_STEPS_CUH_

@@ -1,14 +1,14 @@
 // The hash table of every shape but the dense one: linear probing in slots of 64 bits, each with an
 // entry and 32 bits that tell most other keys from that entry's.
-#ifndef KEYSEAT_PLUGINS_CUDA_JOIN_SLOTS_CUH_
-#define KEYSEAT_PLUGINS_CUDA_JOIN_SLOTS_CUH_
+#ifndef KEYSEAT_PLUGINS_CUDA_COMMON_SLOTS_CUH_
+#define KEYSEAT_PLUGINS_CUDA_COMMON_SLOTS_CUH_
 
 #include <algorithm>
 #include <cstdint>
 
 #include "keyseat/kernel/hash_keys.hpp"
 #include "plugins/cuda/common/numbers.cuh"
-#include "plugins/cuda/join/steps.cuh"
+#include "plugins/cuda/common/steps.cuh"
 
 namespace keyseat::cuda {
 
@@ -119,4 +119,4 @@ struct WordIndex {
 
 }  // namespace keyseat::cuda
 
-#endif  // KEYSEAT_PLUGINS_CUDA_JOIN_SLOTS_CUH_
+#endif  // KEYSEAT_PLUGINS_CUDA_COMMON_SLOTS_CUH_

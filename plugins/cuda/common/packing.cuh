@@ -4,8 +4,8 @@
 // The build side's types set the layout. A probe value of another type is converted to the build
 // side's, and its row is dropped if that type cannot hold it exactly. Floats take the wider type,
 // and are float64 beside an integer.
-#ifndef KEYSEAT_PLUGINS_CUDA_JOIN_PACKING_CUH_
-#define KEYSEAT_PLUGINS_CUDA_JOIN_PACKING_CUH_
+#ifndef KEYSEAT_PLUGINS_CUDA_COMMON_PACKING_CUH_
+#define KEYSEAT_PLUGINS_CUDA_COMMON_PACKING_CUH_
 
 #include <algorithm>
 #include <bit>
@@ -16,8 +16,8 @@
 #include <vector>
 
 #include "keyseat/internal/mixed_kinds.hpp"
-#include "plugins/cuda/join/settings.cuh"
-#include "plugins/cuda/join/slots.cuh"
+#include "keyseat/kernel/expr.hpp"
+#include "plugins/cuda/common/slots.cuh"
 
 namespace keyseat::cuda {
 
@@ -193,8 +193,11 @@ __global__ void __launch_bounds__(kBlockThreads, kLeanBlocks)
 
 }  // namespace lean
 
+// The kernels that convert a value to another type are compiled only for kMixed.
+enum class SideTypes : uint8_t { kSame, kMixed };
+
 // Packs one batch, a launch for each field.
-template <class Word>
+template <class Word, SideTypes kSides>
 class Packing {
  public:
   Packing(const kst_context& context, const kst_batch& batch) : context_(context), batch_(batch) {
@@ -211,20 +214,8 @@ class Packing {
       Write(field, column, BitValue{Bools::Of(column)});
     } else if (field.method == Method::kFloat) {
       WithFloats(column, [&](auto source) { AddFloats(field, column, source); });
-    } else if (field.method == Method::kRescale) {
-      const Uint128 mask = ~Uint128{0} >> (128 - field.n_bits);
-      WithIntegers<1, sizeof(Word128)>(column, [&]<class Source>(Source source) {
-        Write(field, column, RescaledValue<Source>{field.rescaling, mask, source});
-      });
-    } else if (field.method == Method::kToFloat) {
-      AddIntegersAsFloats(field, column);
-    } else if (field.method == Method::kToInteger) {
-      WithFloats(column, [&]<class Source>(Source source) {
-        Write(field, column,
-              FloatAsInteger<Source>{static_cast<int64_t>(field.rescaling.min),
-                                     static_cast<uint64_t>(field.rescaling.max),
-                                     LowBits(field.n_bits), source});
-      });
+    } else if (field.method >= Method::kRescale) {
+      if constexpr (kSides == SideTypes::kMixed) AddConverted(field, column);
     } else if (width % 8 == 0) {
       AddCopied<uint64_t>(field, column);
     } else if (width % 4 == 0) {
@@ -239,6 +230,24 @@ class Packing {
   PackedKeys<Word> Take() { return std::move(keys_); }
 
  private:
+  void AddConverted(const PackedField& field, ColumnReader& column) {
+    if (field.method == Method::kRescale) {
+      const Uint128 mask = ~Uint128{0} >> (128 - field.n_bits);
+      WithIntegers<1, sizeof(Word128)>(column, [&]<class Source>(Source source) {
+        Write(field, column, RescaledValue<Source>{field.rescaling, mask, source});
+      });
+    } else if (field.method == Method::kToFloat) {
+      AddIntegersAsFloats(field, column);
+    } else {
+      WithFloats(column, [&]<class Source>(Source source) {
+        Write(field, column,
+              FloatAsInteger<Source>{static_cast<int64_t>(field.rescaling.min),
+                                     static_cast<uint64_t>(field.rescaling.max),
+                                     LowBits(field.n_bits), source});
+      });
+    }
+  }
+
   template <class Source>
   void AddFloats(const PackedField& field, const ColumnReader& column, Source source) {
     if constexpr (Source::kRank <= sizeof(float)) {
@@ -348,13 +357,15 @@ inline PackedField PlanValue(const kst_type& from, const kst_type& other, const 
 
 class KeyPacker {
  public:
-  // Declines keys that do not fit 128 bits.
-  KeyPacker(const JoinSettings& settings, size_t side)
-      : is_probe_(side == kProbeSide),
-        types_(is_probe_ ? settings.probe.columns() : settings.build.columns()) {
-    const KeyTypes& others = is_probe_ ? settings.build : settings.probe;
+  enum class Side : uint8_t { kProbe, kBuild };
+
+  // Declines keys that do not fit 128 bits. `others` are the other side's types. A row is dropped if
+  // it is null in a column for which has_null_flag(column) is false.
+  template <class HasNullFlag>
+  KeyPacker(TypeList types, TypeList others, Side side, const HasNullFlag& has_null_flag)
+      : is_probe_(side == Side::kProbe), types_(types) {
     for (size_t c = 0; c < types_.size(); ++c) {
-      fields_.push_back(LayOut(*types_[c], others[c], settings.KeepsNulls(c)));
+      fields_.push_back(LayOut(*types_[c], *others[c], has_null_flag(c)));
     }
   }
 
@@ -363,7 +374,7 @@ class KeyPacker {
   // The most that Pack takes for each row, beyond its result.
   uint64_t scratch_bytes() const { return scratch_bytes_; }
 
-  template <class Word>
+  template <class Word, SideTypes kSides = SideTypes::kMixed>
   PackedKeys<Word> Pack(const kst_context& context, const kst_batch& batch) const {
     if (fields_.size() == 1 && fields_[0].method == Method::kCopy &&
         fields_[0].n_bits == 8 * sizeof(Word)) {
@@ -374,7 +385,7 @@ class KeyPacker {
       keys.may_drop = MayBeNull(keys.positions, batch);
       return keys;
     }
-    Packing<Word> packing(context, batch);
+    Packing<Word, kSides> packing(context, batch);
     for (size_t c = 0; c < fields_.size(); ++c) {
       packing.Add(fields_[c], ColumnReader(context, *types_[c], batch, c));
     }
@@ -408,4 +419,4 @@ class KeyPacker {
 
 }  // namespace keyseat::cuda
 
-#endif  // KEYSEAT_PLUGINS_CUDA_JOIN_PACKING_CUH_
+#endif  // KEYSEAT_PLUGINS_CUDA_COMMON_PACKING_CUH_
