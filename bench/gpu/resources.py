@@ -1,10 +1,10 @@
 """What the CUDA plugins cost to build and to run, as a Markdown table.
 
-usage: resources.py [--joins] BUILD_FOLDER
+usage: resources.py [--limited] BUILD_FOLDER
 
-It compiles each plugin again for the compiler's resource report, and exits with 1 if a join kernel
-takes too many registers or spills, the plugins are too large, or one takes too long. --joins
-compiles only cuda_join, through ccache, and so times nothing.
+It compiles each plugin again for the compiler's resource report, and exits with 1 if a kernel of
+cuda_join or cuda_group takes too many registers or spills, the plugins are too large, or one takes
+too long. --limited compiles only those two, through ccache, and so times nothing.
 """
 
 import argparse
@@ -22,8 +22,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 # libcudf's hash table build takes 75 registers, and 54 once specialised.
-JOIN_REGISTERS = 46
-LEAN_REGISTERS = 32  # for what the dense and word shapes run, which is in this namespace:
+MOST_REGISTERS = 46
+LIMITED = ("cuda_join", "cuda_group")
+LEAN_REGISTERS = 32  # for what a join's dense and word shapes run, which is in this namespace:
 LEAN = "keyseat::cuda::lean::"
 MOST_BYTES = 25 << 20  # for each architecture
 MOST_SECONDS = 90
@@ -67,7 +68,7 @@ def _compile(build: Path, command: list[str], path: Path) -> Source:
     return Source(path, seconds, list(parse_report(report)))
 
 
-def compile_sources(build: Path, joins_only: bool) -> dict[str, list[Source]]:
+def compile_sources(build: Path, limited_only: bool) -> dict[str, list[Source]]:
     """By the plugin, or the library of CUB's calls, that they go into."""
     jobs = []
     for entry in json.loads((build / "compile_commands.json").read_text()):
@@ -75,9 +76,9 @@ def compile_sources(build: Path, joins_only: bool) -> dict[str, list[Source]]:
         target = re.match(r"plugins/(?:(cuda_\w+)\.so|cuda/libcub_\w+\.a)\.p/", entry["output"])
         if target is None or not entry["file"].endswith(".cu"):
             continue
-        if joins_only and target[1] != "cuda_join":
+        if limited_only and target[1] not in LIMITED:
             continue
-        if Path(command[0]).name == "ccache" and not joins_only:
+        if Path(command[0]).name == "ccache" and not limited_only:
             del command[0]
         jobs.append((target[1] or "CUB", command, Path(entry["file"])))
 
@@ -90,11 +91,11 @@ def compile_sources(build: Path, joins_only: bool) -> dict[str, list[Source]]:
     return sources
 
 
-def join_faults(kernels: list[Kernel]) -> Iterator[str]:
+def register_faults(kernels: list[Kernel]) -> Iterator[str]:
     if not any(kernel.name.startswith(LEAN) for kernel in kernels):
         yield f"the report has no kernel in {LEAN}"
     for name, architecture, registers, _, spilled in kernels:
-        limit = LEAN_REGISTERS if name.startswith(LEAN) else JOIN_REGISTERS
+        limit = LEAN_REGISTERS if name.startswith(LEAN) else MOST_REGISTERS
         if architecture == "sm_90" and (registers > limit or spilled != 0):
             yield f"{name} takes {registers} registers of {limit}, and spills {spilled} bytes"
 
@@ -113,23 +114,23 @@ def _row(name: str, sources: list[Source], size: int | None) -> str:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--joins", action="store_true")
+    parser.add_argument("--limited", action="store_true")
     parser.add_argument("build", type=Path)
     arguments = parser.parse_args()
-    sources = compile_sources(arguments.build, arguments.joins)
-    joins = [kernel for source in sources["cuda_join"] for kernel in source.kernels]
+    sources = compile_sources(arguments.build, arguments.limited)
+    limited = [kernel for name in LIMITED for source in sources[name] for kernel in source.kernels]
     sizes = {path.stem: path.stat().st_size for path in arguments.build.glob("plugins/cuda_*.so")}
 
-    faults = list(join_faults(joins))
-    if sum(sizes.values()) > MOST_BYTES * len({kernel.architecture for kernel in joins}):
+    faults = list(register_faults(limited))
+    if sum(sizes.values()) > MOST_BYTES * len({kernel.architecture for kernel in limited}):
         faults.append(f"the plugins take {sum(sizes.values()):,} bytes")
-    if not arguments.joins:
+    if not arguments.limited:
         print("| plugin | kernels | registers | spills | MiB | seconds |")
         print("|---|" + "--:|" * 5)
         for name, own in sorted(sources.items()):
             print(_row(name, own, sizes.get(name)))
             faults += [f"{path} takes {s:.0f} s" for path, s, _ in own if s > MOST_SECONDS]
-    lean = [kernel.registers for kernel in joins if kernel.name.startswith(LEAN)]
+    lean = [kernel.registers for kernel in limited if kernel.name.startswith(LEAN)]
     print(f"\nThe dense and word shapes of the join take at most {max(lean, default=0)} registers.")
     for fault in faults:
         print(f"resources: {fault}", file=sys.stderr)

@@ -29,6 +29,19 @@ cuda_families = {
       'join/plugin.cu',
     ),
   },
+  'cuda_group': {
+    'primitives': [],
+    'sources': files(
+      'group/aggregate_count.cu',
+      'group/aggregate_extreme.cu',
+      'group/aggregate_sum.cu',
+      'group/aggregate_variance.cu',
+      'group/group_bytes.cu',
+      'group/group_composed.cu',
+      'group/group_word.cu',
+      'group/plugin.cu',
+    ),
+  },
   'cuda_expr': {
     'primitives': ['scan'],
     'sources': files(

@@ -4,6 +4,7 @@ if emulated_plugins.length() == 0
 endif
 
 foreach name : [
+  'group',
   'join',
   'join_batches',
   'keys',

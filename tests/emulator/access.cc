@@ -167,6 +167,10 @@ T Combine(Atomic kind, T old, T value, T expected) {
   return old;
 }
 
+double Combine(Atomic /*kind*/, double old, double value, double /*expected*/) {
+  return old + value;
+}
+
 }  // namespace
 
 void NoteNewLaunch(const KernelCall& call) {
@@ -229,6 +233,7 @@ T Update(Atomic kind, T* address, T value, T expected) noexcept {
   return old;
 }
 
+template double Update(Atomic, double*, double, double) noexcept;
 template int Update(Atomic, int*, int, int) noexcept;
 template unsigned Update(Atomic, unsigned*, unsigned, unsigned) noexcept;
 template long long Update(Atomic, long long*, long long, long long) noexcept;

@@ -17,9 +17,9 @@ if has_nvcc
   test(
     'gpu_resources',
     script_runner,
-    args: [files('../../bench/gpu/resources.py'), '--joins', meson.project_build_root()],
+    args: [files('../../bench/gpu/resources.py'), '--limited', meson.project_build_root()],
     depends: cuda_plugins,
-    suite: 'slow',  # it compiles cuda_join again
+    suite: 'slow',  # it compiles cuda_join and cuda_group again
     timeout: 600,
   )
 endif

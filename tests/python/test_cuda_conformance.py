@@ -9,7 +9,7 @@ import pytest
 
 from cli_support import run
 
-FAMILIES = ["copy", "decode", "equal", "expr", "hash", "join", "order"]
+FAMILIES = ["copy", "decode", "equal", "expr", "group", "hash", "join", "order"]
 
 
 @pytest.fixture(scope="module")

@@ -37,11 +37,11 @@ ptxas info    : Used {registers} registers, used 1 barriers
 def test_the_register_check_holds_each_kernel_to_its_limit(name, registers, spilled, n_faults):
     report = REPORT.format(name="lean::Build", registers=8, spilled=0)
     report += REPORT.format(name=name, registers=registers, spilled=spilled)
-    assert len(list(resources.join_faults(list(resources.parse_report(report))))) == n_faults
+    assert len(list(resources.register_faults(list(resources.parse_report(report))))) == n_faults
 
 
 def test_the_register_check_fails_on_a_report_that_it_cannot_read():
-    assert list(resources.join_faults(list(resources.parse_report("something else"))))
+    assert list(resources.register_faults(list(resources.parse_report("something else"))))
 
 
 def test_the_summary_judges_the_bars(tmp_path):

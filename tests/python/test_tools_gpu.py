@@ -9,7 +9,7 @@ import pytest
 
 from cli_support import cases_in, run, verdicts_in
 
-FAMILIES = ["copy", "decode", "equal", "expr", "hash", "join", "order"]
+FAMILIES = ["copy", "decode", "equal", "expr", "group", "hash", "join", "order"]
 NO_GPU = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
 
 

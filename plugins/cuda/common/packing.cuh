@@ -359,8 +359,8 @@ class KeyPacker {
  public:
   enum class Side : uint8_t { kProbe, kBuild };
 
-  // Declines keys that do not fit 128 bits. `others` are the other side's types. A row is dropped if
-  // it is null in a column for which has_null_flag(column) is false.
+  // Declines keys that do not fit 128 bits. `others` are the other side's types. A row is dropped
+  // if it is null in a column for which has_null_flag(column) is false.
   template <class HasNullFlag>
   KeyPacker(TypeList types, TypeList others, Side side, const HasNullFlag& has_null_flag)
       : is_probe_(side == Side::kProbe), types_(types) {

@@ -3,11 +3,11 @@
 #include <memory>
 #include <utility>
 
+#include "plugins/cuda/common/slots.cuh"
+#include "plugins/cuda/common/warp_strings.cuh"
 #include "plugins/cuda/join/key_store.cuh"
 #include "plugins/cuda/join/null_aware.cuh"
 #include "plugins/cuda/join/settings.cuh"
-#include "plugins/cuda/common/slots.cuh"
-#include "plugins/cuda/common/warp_strings.cuh"
 #include "plugins/cuda/join/table.cuh"
 
 namespace keyseat::cuda {

@@ -9,10 +9,10 @@
 #include <utility>
 
 #include "keyseat/kernel/join_hash.hpp"
+#include "plugins/cuda/common/slots.cuh"
 #include "plugins/cuda/join/key_store.cuh"
 #include "plugins/cuda/join/null_aware.cuh"
 #include "plugins/cuda/join/settings.cuh"
-#include "plugins/cuda/common/slots.cuh"
 #include "plugins/cuda/join/table.cuh"
 
 namespace keyseat::cuda {

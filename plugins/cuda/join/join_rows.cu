@@ -8,8 +8,8 @@
 
 #include "keyseat/plugin.cuh"
 #include "plugins/cuda/common/primitives.h"
-#include "plugins/cuda/join/settings.cuh"
 #include "plugins/cuda/join/row_numbers.cuh"
+#include "plugins/cuda/join/settings.cuh"
 
 namespace keyseat::cuda::lean {
 namespace {

@@ -8,8 +8,8 @@
 #include <optional>
 #include <utility>
 
-#include "plugins/cuda/join/null_aware.cuh"
 #include "plugins/cuda/common/packing.cuh"
+#include "plugins/cuda/join/null_aware.cuh"
 #include "plugins/cuda/join/settings.cuh"
 #include "plugins/cuda/join/table.cuh"
 #include "plugins/cuda/join/word_rows.cuh"

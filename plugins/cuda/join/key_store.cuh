@@ -12,8 +12,8 @@
 #include <vector>
 
 #include "plugins/cuda/common/stored_column.cuh"
-#include "plugins/cuda/join/settings.cuh"
 #include "plugins/cuda/join/row_numbers.cuh"
+#include "plugins/cuda/join/settings.cuh"
 
 namespace keyseat::cuda {
 

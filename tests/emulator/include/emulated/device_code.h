@@ -62,7 +62,7 @@ int MeetBlock(bool predicate, int line) noexcept;
 // `operand` and `width` are those of a shuffle.
 uint64_t MeetWarp(Collective kind, unsigned mask, uint64_t value, unsigned operand = 0,
                   int width = warpSize) noexcept;
-// For int, unsigned, long long and unsigned long long. Returns the old value.
+// For int, unsigned, long long and unsigned long long, and to add doubles. Returns the old value.
 template <class T>
 [[gnu::visibility("default")]] T Update(Atomic kind, T* address, T value, T expected = 0) noexcept;
 // May let other threads run.
@@ -166,6 +166,7 @@ KEYSEAT_EMULATOR_ATOMICS(int)
 KEYSEAT_EMULATOR_ATOMICS(unsigned)
 KEYSEAT_EMULATOR_ATOMICS(unsigned long long)
 KEYSEAT_EMULATOR_ORDER_AND_BITS(long long)
+KEYSEAT_EMULATOR_ATOMIC(atomicAdd, kAdd, double)
 #undef KEYSEAT_EMULATOR_ATOMICS
 #undef KEYSEAT_EMULATOR_ORDER_AND_BITS
 #undef KEYSEAT_EMULATOR_ATOMIC
