@@ -1,4 +1,5 @@
-// The joins and the data of cudf PR 15700's grid. time_pylibcudf.py makes the same data.
+// The joins and the data of cudf PR 15700's grid, and the data that is grouped. time_pylibcudf.py
+// makes the same data.
 #ifndef KEYSEAT_BENCH_GPU_GRID_H_
 #define KEYSEAT_BENCH_GPU_GRID_H_
 
@@ -117,6 +118,21 @@ inline Table KeyTable(const Registry& registry, const Ids& ids, const KeyStyle& 
                       uint64_t side) {
   return style.bits == 32 ? TableOf<int32_t>(registry, ids, style, side)
                           : TableOf<int64_t>(registry, ids, style, side);
+}
+
+struct SummedRow {
+  int32_t key;
+  int64_t x;
+};
+
+// Scrambled keys, drawn from `n_keys` values, and whole numbers, whose float sums are exact.
+inline Table SummedTable(const Registry& registry, uint32_t n_rows, uint32_t n_keys) {
+  std::vector<SummedRow> rows(n_rows);
+  for (uint32_t i = 0; i < n_rows; ++i) {
+    rows[i] = {static_cast<int32_t>(Draw(6, i) % n_keys * kOdd),
+               static_cast<int64_t>(Draw(7, i) % 1000) - 300};
+  }
+  return RowColumns<SummedRow>(registry.allocator(), rows).ToTable({}, {"key", "x"});
 }
 
 }  // namespace keyseat::gpu_bench

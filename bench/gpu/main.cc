@@ -32,6 +32,15 @@ constexpr auto kSizes = std::to_array<Size>({{1'000, 1'000},
                                              {10'000'000, 100'000},
                                              {10'000'000, 10'000'000}});
 constexpr auto kUntimedSizes = std::to_array<Size>({{700, 300}});
+// libcudf's shared memory ends at 128 keys, and cuda_group's at 1,024.
+constexpr auto kKeyCounts =
+    std::to_array<uint32_t>({1, 4, 128, 129, 1024, 1025, 100'000, 10'000'000});
+constexpr auto kUntimedKeyCounts = std::to_array<uint32_t>({4, 2000});
+// By name, and as an expression.
+constexpr auto kSummedTypes = std::to_array<std::pair<const char*, const char*>>(
+    {{"int64", "x"},
+     {"float64", "cast(x as double)"},
+     {"decimal128", "cast(x as decimal(30, 2))"}});
 constexpr int kRounds = 9;
 constexpr uint32_t kParts = 64;
 constexpr uint64_t kCopiedBytes = uint64_t{1} << 30;
@@ -39,10 +48,14 @@ constexpr uint64_t kCopiedBytes = uint64_t{1} << 30;
 uint64_t IntegerAt(const kst_type& type, const kst_column& column, int64_t row) {
   const int64_t at = column.offset + row;
   if (!IsValidAt(column, at)) return UINT64_MAX;
+  if (type.width == 16) {
+    return CombineHashes(Load<uint64_t>(column.values, 2 * at),
+                         Load<uint64_t>(column.values, (2 * at) + 1));
+  }
   return type.width == 4 ? Load<uint32_t>(column.values, at) : Load<uint64_t>(column.values, at);
 }
 
-// Of a host table of integers. Unless `in_order`, any order of the rows gives the same.
+// Of a host table of numbers. Unless `in_order`, any order of the rows gives the same.
 uint64_t Digest(const Table& table, bool in_order) {
   const TypeList types = table.column_types();
   uint64_t digest = 0;
@@ -84,6 +97,10 @@ class Benchmark {
     TimeCopy();
     const std::span<const Size> sizes = timed_ ? std::span<const Size>(kSizes) : kUntimedSizes;
     TimeOrder(sizes.back().first);
+    for (const uint32_t n_keys :
+         timed_ ? std::span<const uint32_t>(kKeyCounts) : kUntimedKeyCounts) {
+      TimeSums(timed_ ? sizes.back().first : 2100, n_keys);
+    }
     for (const Size& size : sizes) {
       const Ids left = LeftIds(size.first, size.second);
       const std::array right = {RightIds(size.second, false), RightIds(size.second, true)};
@@ -174,6 +191,21 @@ class Benchmark {
       RequireSame(parts[part], expected[part], true, partitioning);
     }
     Report(partitioning, n_rows, partition);
+  }
+
+  void TimeSums(uint32_t n_rows, uint32_t n_keys) const {
+    const Table rows = SummedTable(registry_, n_rows, n_keys);
+    const Aggregates total = {{"total", "sum(x)"}};
+    for (const auto& [type, value] : kSummedTypes) {
+      const Table host = ProjectColumns(registry_, cpu_, rows, {"key", "x"},
+                                        {Expr::Parse("key"), Expr::Parse(value)});
+      const Table device = Upload(registry_, gpu_, ConcatenateTables(registry_, cpu_, {&host}));
+      const std::string label = Label("group", type, n_rows, n_keys);
+      const Table expected = GroupBy(registry_, cpu_, host, {"key"}, total);
+      const auto run = [&] { return GroupBy(registry_, gpu_, device, {"key"}, total); };
+      RequireSame(run(), expected, false, label);
+      Report(label, expected.row_count(), run);
+    }
   }
 
   void TimeJoins(const Ids& left_ids, const std::array<Ids, 2>& right_ids,

@@ -7,7 +7,7 @@
 # out of time; a missed bar is only reported.
 set -uo pipefail
 bundle=$(cd "$(dirname "${BASH_SOURCE[0]}")" && pwd)
-families=(hash equal join expr decode order copy)
+families=(hash equal join expr decode order copy group)
 results=$bundle/results untimed=() folder=() plugin_path=()
 while (($#)); do
   case $1 in
@@ -64,7 +64,7 @@ check_all() {
 if ! "${libraries[@]}" "${loader[@]}" "$bundle/bin/gpu_bench" --name "${folder[@]}"; then exit 1; fi
 
 # The benchmarks go first, while nothing else has used the card.
-step "joins, partition, sort" 150 keyseat.csv "${libraries[@]}" "${loader[@]}" "$bundle/bin/gpu_bench" \
+step "joins, groups, sort" 170 keyseat.csv "${libraries[@]}" "${loader[@]}" "$bundle/bin/gpu_bench" \
   "${untimed[@]}" "${folder[@]}"
 decode_flags=(--sizes 2M --repetitions 3)
 ((${#untimed[@]} == 0)) || decode_flags=(--sizes 1k --once)

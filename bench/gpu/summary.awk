@@ -12,6 +12,24 @@ function bar(right, limit,    ms) {
            limit, verdict(ms + 0 <= limit)
 }
 
+function groups(    row, types, i, t, ms, before, step) {
+  row = "%-16s %10s %10s %10s %10s %10s %10s\n"
+  printf "\n" row, "sum of 10M, ms", "int64", "pylibcudf", "float64", "pylibcudf", "decimal128", "pylibcudf"
+  split("int64 float64 decimal128", types, " ")
+  for (i = 1; i <= n_counts; i++) {
+    printf "%-16s", counts[i] " keys"
+    for (t = 1; t <= 3; t++) {
+      ms = ours["group", types[t], counts[i]]
+      before = ours["group", types[t], counts[i] - 1]
+      if (before != "" && ms / before > step) step = ms / before
+      printf " %10s %10s", figure(ms), figure(theirs["group", types[t], counts[i]])
+    }
+    print ""
+  }
+  if (step != "")
+    printf "one more key takes at most %.2fx the time; the bar of 1.5x is %s\n", step, verdict(step <= 1.5)
+}
+
 BEGIN { FS = "," }
 /^#/ { if (FILENAME == ARGV[2]) print substr($0, 3); next }
 FILENAME == ARGV[1] { published[$1, $2] = $3; next }
@@ -25,9 +43,11 @@ $1 == "sort" || $1 == "gather" || $1 == "partition" {
 $3 == 1e7 {
   ours[$1, $2, $4] = $6
   if ($2 == "int32 dense") { names[++n] = $1; rights[n] = $4 }
+  if ($1 == "group" && $2 == "int64") counts[++n_counts] = $4
 }
 
 END {
+  if (n_counts > 0) groups()
   if (n == 0) { print "No join was timed."; exit }
   row = "%-16s %10s %8s %10s %10s %10s %10s %7s\n"
   printf "\n" row, "ms, no nulls", "size", "int32", "scrambled", "int64 scr.", "pylibcudf", "published", "ratio"

@@ -1,4 +1,4 @@
-"""Times pylibcudf on the joins that gpu_bench has timed, with the same data, into the same CSV.
+"""Times pylibcudf on gpu_bench's joins and group-bys, with the same data, into the same CSV.
 
 usage: time_pylibcudf.py KEYSEAT_CSV
 
@@ -20,6 +20,8 @@ import pyarrow as pa
 Words = npt.NDArray[np.uint64]
 
 ROUNDS = 9
+MOST_MILLISECONDS = 1000  # for the rounds of one case
+SUMMED = {"int64": pa.int64(), "float64": pa.float64(), "decimal128": pa.decimal128(30, 2)}
 ODD = np.uint64(0x9E3779B97F4A7C15)
 FUNCTIONS = {
     "inner": "inner_join",
@@ -62,11 +64,24 @@ def right_keys(style: str, n_right: int, distinct: bool) -> pa.Table:
     return _keys(np.argsort(words).astype(np.uint64) if distinct else words % n_right, style, 1)
 
 
-def _milliseconds(run: Callable[[], Any], wait: Callable[[], None]) -> float:
-    start = time.perf_counter()
-    run()
-    wait()
-    return (time.perf_counter() - start) * 1e3
+def summed_rows(type_name: str, n_rows: int, n_keys: int) -> pa.Table:
+    """As SummedTable in grid.h."""
+    keys = (draw(6, n_rows) % n_keys * ODD).astype(np.int32)
+    values = pa.array((draw(7, n_rows) % 1000).astype(np.int64) - 300)
+    return pa.table({"key": keys, "x": values.cast(SUMMED[type_name])})
+
+
+def _report(case: list[str], n_rows: int, run: Callable[[], Any], wait: Callable[[], None]) -> None:
+    label = ",".join(case[:5])
+    if n_rows != int(case[4]):
+        sys.exit(f"pylibcudf gives {n_rows} rows for {label}")
+    times: list[float] = []
+    while len(times) < ROUNDS and sum(times) < MOST_MILLISECONDS:
+        start = time.perf_counter()
+        run()
+        wait()
+        times.append((time.perf_counter() - start) * 1e3)
+    print(f"{label},{statistics.median(times):.4f},", flush=True)
 
 
 def main() -> int:
@@ -84,20 +99,24 @@ def main() -> int:
     copies = [plc.expressions.ColumnReference(0, side) for side in (sides.LEFT, sides.RIGHT)]
     equal = plc.expressions.Operation(plc.expressions.ASTOperator.EQUAL, *copies)
     with open(sys.argv[1]) as lines:
-        cases = [row for row in csv.reader(lines) if row[0] in FUNCTIONS]
-    for name, style, n_left, n_right, n_rows, *_ in cases:
+        cases = list(csv.reader(lines))
+    for case in (case for case in cases if case[0] in FUNCTIONS):
+        name, style, n_left, n_right = case[:4]
         left = uploaded(left_keys, style, int(n_left), int(n_right))
         right = uploaded(right_keys, style, int(n_right), "distinct" in name)
         inputs = (left, right, left, right, equal) if "mixed" in name else (left, right)
         run = partial(getattr(plc.join, FUNCTIONS[name]), *inputs, plc.types.NullEquality.UNEQUAL)
         result = run()
-        if (size := (result[0] if isinstance(result, tuple) else result).size()) != int(n_rows):
-            sys.exit(f"pylibcudf gives {size} rows, not {n_rows}, for {name} {style}")
-        times = [_milliseconds(run, DEFAULT_STREAM.synchronize) for _ in range(ROUNDS)]
-        print(
-            f"{name},{style},{n_left},{n_right},{n_rows},{statistics.median(times):.4f},",
-            flush=True,
-        )
+        n_pairs = (result[0] if isinstance(result, tuple) else result).size()
+        _report(case, n_pairs, run, DEFAULT_STREAM.synchronize)
+
+    def add_up(keys: Any, values: Any) -> Any:
+        request = plc.groupby.GroupByRequest(values, [plc.aggregation.sum()])
+        return plc.groupby.GroupBy(plc.Table([keys])).aggregate([request])
+
+    for case in (case for case in cases if case[0] == "group"):
+        run = partial(add_up, *uploaded(summed_rows, case[1], int(case[2]), int(case[3])).columns())
+        _report(case, run()[0].num_rows(), run, DEFAULT_STREAM.synchronize)
     return 0
 
 

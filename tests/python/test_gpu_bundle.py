@@ -54,8 +54,12 @@ def test_the_summary_judges_the_bars(tmp_path):
         "inner,int32 dense,10000000,10000000,3,3.0,1%\n"
         "inner,int32 scrambled,10000000,10000000,3,1.4,1%\n"
         "inner,int64 scrambled,10000000,10000000,3,10.0,1%\n"
+        "group,int64,10000000,1024,1024,0.2,1%\ngroup,decimal128,10000000,1024,1024,0.4,1%\n"
+        "group,int64,10000000,1025,1025,0.2,1%\ngroup,decimal128,10000000,1025,1025,0.7,1%\n"
     )
-    (tmp_path / "peer.csv").write_text("inner,int32 dense,10000000,100000,3,7.25,\n")
+    (tmp_path / "peer.csv").write_text(
+        "inner,int32 dense,10000000,100000,3,7.25,\ngroup,decimal128,10000000,1025,1025,9.0,\n"
+    )
     files = [TOOLS / "published.csv", tmp_path / "keyseat.csv", tmp_path / "peer.csv"]
     summary = subprocess.check_output(["awk", "-f", TOOLS / "summary.awk", *files], text=True)
     words = " ".join(summary.split())
@@ -64,6 +68,8 @@ def test_the_summary_judges_the_bars(tmp_path):
     assert "10M x 100k: 0.500 ms; the bar of 0.5 ms is met" in words
     assert "10M x 10M: 10.000 ms; the bar of 1.5 ms is MISSED" in words
     assert "at least 1.7x; the bar of 2x is MISSED" in words
+    assert "1025 keys 0.200 - - - 0.700 9.000" in words
+    assert "at most 1.75x the time; the bar of 1.5x is MISSED" in words
 
 
 @pytest.fixture(scope="module")
@@ -114,3 +120,8 @@ def test_the_benchmark_agrees_with_the_cpu_and_with_pylibcudfs_data(build_folder
         right = time_pylibcudf.right_keys(style, int(n_right), "distinct" in name)
         assert keyseat.join_count(left, right, "key", name.split()[-1]) == int(n_rows)
         assert milliseconds == ""
+    sums = [row for row in csv.reader(lines[2:]) if row[0] == "group"]
+    assert len(sums) == 3 * 2
+    for _, type_name, n_rows, n_keys, n_groups, *_ in sums:
+        rows = time_pylibcudf.summed_rows(type_name, int(n_rows), int(n_keys))
+        assert len(rows["key"].unique()) == int(n_groups)

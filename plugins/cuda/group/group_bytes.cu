@@ -97,12 +97,10 @@ class BytesGroups final : public GroupIndex {
       if (rows.holders != nullptr)
         Launch(context, n, BytesCopyHashes, rows.holders, n, hashes.data());
     };
-    const kst_column& stored = keys_.columns()[0];
+    const Strings<BytesLayout::kOffsets64> stored = {As<int64_t>(keys_[0].values),
+                                                     As<uint8_t>(keys_[0].data), nullptr};
     const auto check = [&](const Lookups& lookups) {
-      Launch(context, n, BytesCheck<kLayout>, lookups, rows,
-             {static_cast<const int64_t*>(stored.values), static_cast<const uint8_t*>(stored.data),
-              nullptr},
-             hashes.data());
+      Launch(context, n, BytesCheck<kLayout>, lookups, rows, stored, hashes.data());
       copy_hashes();
     };
     Launch(context, n, BytesHash<kLayout>, hasher_, rows, n, hashes.data(), validity.data());

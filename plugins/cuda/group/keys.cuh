@@ -3,6 +3,7 @@
 #define KEYSEAT_PLUGINS_CUDA_GROUP_KEYS_CUH_
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -38,9 +39,7 @@ inline KernelSpec GroupSpec(const char* name, const char* pattern, int32_t prior
 class GroupKeys {
  public:
   explicit GroupKeys(const GroupSettings& settings)
-      : settings_(&settings), stored_(settings.stored.columns().size()) {
-    views_.Point(settings.stored.columns(), stored_, 0);
-  }
+      : settings_(&settings), stored_(settings.stored.columns().size()) {}
 
   // Copies the keys of the added groups, and waits for the stream once for each column of strings.
   void Append(const kst_context& context, kst_batch keys, const kst_assignment& added) {
@@ -56,6 +55,8 @@ class GroupKeys {
     views_.Point(settings_->stored.columns(), stored_, n_);
   }
 
+  const StoredColumn& operator[](size_t column) const { return stored_[column]; }
+  // Empty while there is no group.
   std::span<const kst_column> columns() const { return views_.columns(); }
 
  private:
