@@ -64,7 +64,7 @@ check_all() {
 if ! "${libraries[@]}" "${loader[@]}" "$bundle/bin/gpu_bench" --name "${folder[@]}"; then exit 1; fi
 
 # The benchmarks go first, while nothing else has used the card.
-step "joins, groups, sort" 170 keyseat.csv "${libraries[@]}" "${loader[@]}" "$bundle/bin/gpu_bench" \
+step "joins, groups, sort" 165 keyseat.csv "${libraries[@]}" "${loader[@]}" "$bundle/bin/gpu_bench" \
   "${untimed[@]}" "${folder[@]}"
 decode_flags=(--sizes 2M --repetitions 3)
 ((${#untimed[@]} == 0)) || decode_flags=(--sizes 1k --once)
