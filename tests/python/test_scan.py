@@ -195,6 +195,32 @@ def test_only_needed_columns_are_decoded():
     assert n_decoded(lambda: keyseat.join(scan, right, "a", columns=["b", "c_right"])) == 4
     assert n_decoded(lambda: keyseat.join_count(scan, right, "a")) == 2
     assert n_decoded(lambda: keyseat.join_count(scan, right, "a", where="left.b <= right.c")) == 4
+    joined = scan.join(right, "a")
+    assert n_decoded(joined.count) == 2
+    assert n_decoded(joined.filter("b_right >= 0").project({"x": "c"}).read) == 5
+    assert n_decoded(lambda: keyseat.group_by(joined, "b_right", {"n": "count(*)"})) == 3
+    assert n_decoded(scan.join(joined, "a", "semi").count) == 3
+
+
+@pytest.mark.parametrize("suffixes", [("_right", "_right"), ("_right", "_2"), ("_2", "_right")])
+def test_right_sides_without_their_unread_columns_keep_all_names(suffixes):
+    left, first, second = (
+        pa.table({name: [1 if name == "k" else side + name] for name in names.split()})
+        for side, names in (
+            ("a", "k x y y_right"),
+            ("b", "x_right y k x y_right z z_2 u"),
+            ("c", "z k x_right x_2 y v u_right"),
+        )
+    )
+    joined = keyseat.scan(left)
+    for right, suffix in zip((first, second), suffixes, strict=True):
+        joined = joined.join(keyseat.scan(right), "k", suffix=suffix, where="left.k = right.k")
+    whole = joined.read().to_arrow()
+    for name in whole.column_names:
+        assert joined.project({name: name}).read().to_arrow() == whole.select([name])
+        assert keyseat.group_by(joined, name, {}).to_arrow() == whole.select([name])
+    with pytest.raises(keyseat.Error, match=r"absent.*\bv\b"):
+        keyseat.group_by(joined, "absent", {})
 
 
 def test_a_scan_on_the_right_names_each_column_as_among_all():

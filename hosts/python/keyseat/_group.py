@@ -40,7 +40,11 @@ class Grouping:
         if isinstance(data, Scan) and not data._can_stream(self.columns()):
             data = _inputs.in_place("data", data, settings)
         if isinstance(data, Scan):
-            result, source = data._open(settings).group_by(grouping, settings), data._result
+            source, read = data._result, set(self.columns())
+            # An error about a name should list all columns.
+            is_known = merges is None and read <= set(source.signature().names())
+            cursor = data._open(settings, wanted=read if is_known else None)
+            result = cursor.group_by(grouping, settings)
         else:
             result, source = grouping.run(_inputs.on_device(data, settings), settings), data
         # A key has its column's dtype, and so has an aggregate that is one of a column's values.

@@ -1,9 +1,9 @@
 """Streams of batches: a source, then filters, projections and joins."""
 
-from collections.abc import Callable, Container, Iterator, Mapping
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Set
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from keyseat import _arguments, _convert, _inputs, _native, _pandas, _scan_sources
 from keyseat._arguments import Flags, Names
@@ -16,10 +16,17 @@ from keyseat._profile import active_profile
 from keyseat._results import Schema, Table
 from keyseat._scan_sources import Source
 
-# Computes any other input of the step, for a scan with those settings, and returns what adds it to
-# a cursor. Unless the flag is set, that cursor is only checked and explained, and needs no rows.
 Add = Callable[[_native.ScanCursor], None]
-Step = Callable[[_native.Settings, bool], Add]
+Wanted = Set[str] | None  # the names of the columns that later steps and the sink use; None for all
+
+
+@dataclass(frozen=True)
+class Step:
+    # Computes any other input of the step, for a scan with those settings, and returns what adds it
+    # to a cursor. Unless the flag is set, that cursor is only checked and explained, and needs no
+    # rows. The step's result may lack columns that are not wanted.
+    prepare: Callable[[_native.Settings, bool, Wanted], Add]
+    needs: Callable[[Wanted], Wanted]  # of its input
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,10 @@ class Keywords:
 
 def _has_order(signature: _native.Signature, among: Container[str] | None = None) -> bool:
     return any(among is None or name in among for name in signature.ordered_columns())
+
+
+def _named_in(texts: Iterable[str]) -> set[str]:
+    return {name for text in texts for name in _arguments.columns_of(text)}
 
 
 class Scan(_inputs.Deferred):
@@ -77,9 +88,11 @@ class Scan(_inputs.Deferred):
         text = _arguments.text("the condition", condition)
         scan = self._with(threads, device, memory_limit)
         own = scan._step_settings(plugin)
-        return scan._then(
-            lambda *_: lambda cursor: cursor.filter(text, own), own, _pandas.relabelled
+        step = Step(
+            lambda *_: lambda cursor: cursor.filter(text, own),
+            lambda wanted: None if wanted is None else wanted | _named_in([text]),
         )
+        return scan._then(step, own, _pandas.relabelled)
 
     def project(
         self,
@@ -96,7 +109,10 @@ class Scan(_inputs.Deferred):
         scan._may_add_nulls = True
         own = scan._step_settings(plugin)
         return scan._then(
-            lambda *_: lambda cursor: cursor.project(names, texts, own),
+            Step(
+                lambda *_: lambda cursor: cursor.project(names, texts, own),
+                lambda _: _named_in(texts),
+            ),
             own,
             lambda result, source: _pandas.projected(result, source, texts),
         )
@@ -129,7 +145,7 @@ class Scan(_inputs.Deferred):
 
     def count(self) -> int:
         """The number of its rows. No column is read or copied only to be counted."""
-        return self._open(self._settings).count()
+        return self._open(self._settings, wanted=set()).count()
 
     def explain(self) -> str:
         """A line for the source and for each step."""
@@ -192,8 +208,15 @@ class Scan(_inputs.Deferred):
     def _labelled(self, rows: _native.Table) -> _native.Table:
         return _pandas.relabelled(rows, self._result)
 
-    def _open(self, settings: _native.Settings, has_rows: bool = True) -> _native.ScanCursor:
-        source, steps = self._source, [step(settings, has_rows) for step in self._steps]
+    def _open(
+        self, settings: _native.Settings, has_rows: bool = True, wanted: Wanted = None
+    ) -> _native.ScanCursor:
+        # The library drops the source's other columns, but is given a join's right side as a table.
+        wanted_of_steps = [wanted]
+        for step in reversed(self._steps[1:]):
+            wanted_of_steps.append(step.needs(wanted_of_steps[-1]) if self._has_join else None)
+        source = self._source
+        steps = [step.prepare(settings, has_rows, wanted_of_steps.pop()) for step in self._steps]
         is_read = has_rows or source.most_rows is not None  # opening a stream would use it up
         cursor = source.open(settings) if is_read else _native.scan_table(source.no_rows, settings)
         for add in steps:
@@ -232,7 +255,7 @@ class Scan(_inputs.Deferred):
     ) -> "Scan":
         """Tries the step on no rows, so that bad arguments are refused now."""
         cursor = _native.scan_table(self._result, settings)
-        step(settings, False)(cursor)
+        step.prepare(settings, False, None)(cursor)
         scan = copy(self)
         scan._steps += (step,)
         scan._result = label(cursor.no_rows(), self._result)
@@ -251,11 +274,13 @@ class Scan(_inputs.Deferred):
         is_valid = options.columns is None or len(returned) == len(options.columns)
         if needed == whole.of_side(RIGHT) or not is_valid or narrowed.returned() != returned:
             return self
-        return self._then(
-            lambda *_: lambda cursor: _scan_sources.select(cursor, needed),
-            self._settings,
-            lambda _, source: _pandas.select(source, needed),
+        return self._selected(needed)
+
+    def _selected(self, names: list[str]) -> "Scan":
+        step = Step(
+            lambda *_: lambda cursor: _scan_sources.select(cursor, names), lambda _: {*names}
         )
+        return self._then(step, self._settings, lambda _, source: _pandas.select(source, names))
 
     def _joined(self, right: ArrowData, options: JoinOptions, own: _native.Settings) -> "Scan":
         built: Scan | _native.Table
@@ -267,15 +292,20 @@ class Scan(_inputs.Deferred):
             # The type of an ordered dictionary depends on all of its batches.
             sample = built if _has_order(built.signature()) else _native.slice(built, 0, 0)
 
-        def step(settings: _native.Settings, has_rows: bool) -> Add:
+        left_names, right_names = (side.signature().names() for side in (self._result, sample))
+
+        def prepare(settings: _native.Settings, has_rows: bool, wanted: Wanted) -> Add:
             table = built if has_rows else sample
             if isinstance(table, Scan):
+                needed = options.needed_among(right_names, wanted)
+                if needed is not None and len(needed) < len(right_names) == len({*right_names}):
+                    table = table._selected([name for name in right_names if name in needed])
                 table = _inputs.in_place("right", table, settings)
             placed = _inputs.on_device(table, settings)
             return lambda cursor: cursor.join(options.native(), placed, own)
 
         scan = self._then(
-            step,
+            Step(prepare, partial(options.needed_among, left_names)),
             own,
             lambda result, left: options.labelled(
                 result, left, _inputs.on_device(sample, own), own
