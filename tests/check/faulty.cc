@@ -16,6 +16,9 @@
 #include "keyseat/sdk/key_type.hpp"
 
 namespace keyseat {
+
+void AddFaultyGroupKernels(PluginBuilder& plugin);
+
 namespace {
 
 // One call of a hash kernel, which a fault may alter before it runs the helper, or afterwards.
@@ -454,6 +457,7 @@ KEYSEAT_PLUGIN(plugin, "faulty", "1.0", "Wrong on purpose") {
   AddKeyType<Asymmetric>(plugin);
   AddKeyType<Intransitive>(plugin);
   AddTableOperations(plugin);
+  AddFaultyGroupKernels(plugin);
   AddDoubler(plugin, "doubles", 0);
   AddDoubler(plugin, "miscounts", 1);
   AddCases(plugin, Cases);

@@ -1,5 +1,10 @@
 # The plugins that tests/python/test_check.py, test_bench.py and test_dask.py load.
-foreach name, source : {'bit_or': 'bit_or.cc', 'faulty': 'faulty.cc', 'fused': 'fused.cc', 'caseless': '../../plugins/example/caseless.cc'}
+foreach name, source : {
+  'bit_or': 'bit_or.cc',
+  'faulty': ['faulty.cc', 'faulty_groups.cc'],
+  'fused': 'fused.cc',
+  'caseless': '../../plugins/example/caseless.cc',
+}
   shared_module(
     name,
     source,

@@ -84,6 +84,18 @@ FAULTS = {
     "forgetful_join": ["wrong answer", "probe      (int32), 1 row", "build      (int32), 2 rows"],
     "borrowing_join": ["wrong answer", "build      (date32), 1 row", "keys_overwritten=1"],
     "trusting_join": ["wrong answer", "join (uint32) (uint32?) nulls_equal=1", "null rows"],
+    "forgetful_group": ["wrong answer", "group (int16)\n", "(int16), 1 row\n"],
+    "misplaced_new_rows": ["wrong answer", "selection: [1]\n", "new_rows: [[0]]"],
+    "groups_by_storage": ["broken law, keys share a group exactly if they are equal"],
+    "counts_twice": ["wrong answer after a refusal", "(int16), 1 row\n", "results: [2, 0, 0]"],
+    "merges_one_row": ["wrong answer", "results of merged halves"],
+    "ignores_first": ["wrong answer", "(uint16), 1 row\n", "first_of_second_read="],
+    "wraps_around": ["wrong answer", "(int64), 2 rows\n", '"invalid"'],
+    "rounds_a_sum": ["wrong answer", "function=sum\n"],
+    "rounds_a_mean": ["wrong answer", "function=avg\n"],
+    "unstable_variance": ["wrong answer", "(float64), 2 rows\n"],
+    "mixes_up_groups": ["wrong answer", "has no row with the value", "(date32), 2 rows\n"],
+    "own_merge": ["broken law, merged halves give the result of one pass", "function=own_merge"],
     "never_skips": ["wrong answer", "3 rows\n", "rows_a_read=1, rows_a_skip=1\n"],
     "hash_apart": ["broken law, equal values hash alike", "2 rows\n"],
     "equal_irreflexive": ["broken law, equality is reflexive: 7 differs from 7", "1 row\n"],
@@ -106,6 +118,7 @@ UNCHECKED = {
     "declines": "not today",
     "on_a_gpu": "needs a GPU",
     "always_fails": "it fails every case",
+    "misnamed": "it served no request that was tried",
     "unreferenced": "no reference serves",
 }
 
@@ -133,13 +146,16 @@ def test_says_why_a_kernel_is_unchecked(verdicts, kernel):
 def test_the_sound_kernels_beside_them_pass(verdicts):
     others = {name: v for name, (v, _) in verdicts.items() if name not in FAULTS | UNCHECKED}
     assert {"sound", "hash_lawful", "equal_lawful", "doubles", "cases"} <= others.keys()
+    assert {"sound_group", "sound_aggregate", "own_function_uint32"} <= others.keys()
     assert {f"{op}_initial" for op in ("hash", "equal", "sort_key", "sample")} <= others.keys()
     assert set(others.values()) == {"passed"}
     assert re.search(r" [1-9]\d* injected failures", verdicts["sound"][1])
 
 
-def test_a_table_kernel_with_no_reference_is_compared_with_itself(verdicts):
-    assert re.search(r" [1-9]\d* injected .* compared with itself", verdicts["sound_table"][1])
+def test_a_kernel_with_no_reference_is_compared_with_itself(verdicts):
+    for kernel in ("sound_table", "own_function_uint32"):
+        assert re.search(r" [1-9]\d* injected .* compared with itself", verdicts[kernel][1])
+    assert "itself" not in verdicts["sound_aggregate"][1]
     assert "the same kernel" not in failure(verdicts, "unsorted_top")
 
 

@@ -335,8 +335,10 @@ std::vector<Options> OptionSets(const Registry& registry, const kst_kernel_descr
   for (const Options& options : more) {
     for (const auto& option : options) set_elsewhere.insert(option.first);
   }
-  if (operation.function_option != nullptr) {
-    more.push_back({{operation.function_option, kernel.name}});
+  const std::string name = kernel.name;
+  for (size_t end = 1; end <= name.size() && operation.function_option != nullptr; ++end) {
+    if (end < name.size() && name[end] != '_') continue;
+    more.push_back({{operation.function_option, name.substr(0, end)}});
   }
   for (const kst_option_descriptor& option : std::span(described.options, described.n_options)) {
     if (!Lists(kernel, option.key) || set_elsewhere.contains(option.key)) continue;

@@ -220,7 +220,7 @@ struct Operation {
   std::vector<Options> (*option_sets)(TypeList columns) = nullptr;
   // Further sets that a kernel gets if it lists their keys, as Combinations.
   std::vector<const char*> more_options = {};
-  // An option that names a function. A kernel is also tried with its own name as the value.
+  // An option that names a function. A kernel also gets its own name, up to each `_` and whole.
   const char* function_option = nullptr;
 
   // The usual requests, as Combinations of `type` and options. Every plugin is timed on those that
