@@ -1,21 +1,8 @@
 #include "hosts/cases/harness/batches.h"
 
 #include <algorithm>
-#include <span>
 
 namespace keyseat::cases {
-namespace {
-
-void OverwriteColumn(const kst_column& column) {
-  std::vector<const void*> buffers = {column.validity, column.values, column.data};
-  buffers.insert(buffers.end(), column.view_buffers, column.view_buffers + column.n_view_buffers);
-  for (const void* address : buffers) {
-    if (const auto buffer = samples::FindBuffer(address)) std::ranges::fill(buffer->bytes, 0);
-  }
-  std::ranges::for_each(std::span(column.children, column.n_children), OverwriteColumn);
-}
-
-}  // namespace
 
 RowRange PartOf(uint32_t n_rows, uint64_t part, uint64_t n_parts) {
   const auto first = static_cast<uint32_t>(n_rows * part / n_parts);
@@ -39,8 +26,6 @@ std::vector<BatchSlice> EngineBatches(const Run& run, const kst_batch& whole) {
   }
   return batches;
 }
-
-void Overwrite(const kst_batch& batch) { std::ranges::for_each(Columns(batch), OverwriteColumn); }
 
 void WithRetry(const Step& step) {
   try {

@@ -7,8 +7,11 @@
 #include <vector>
 
 #include "hosts/cases/harness/operation.h"
+#include "hosts/samples/overwrite.h"
 
 namespace keyseat::cases {
+
+using samples::Overwrite;
 
 using KernelObject = std::unique_ptr<void, void (*)(void*)>;
 
@@ -36,9 +39,6 @@ class BatchSlice {
 
 // For a benchmark: an input on the run's device, in the batches that an engine would pass.
 std::vector<BatchSlice> EngineBatches(const Run& run, const kst_batch& whole);
-
-// Zeroes every buffer of a Staged, to show a kernel that kept a pointer instead of a copy.
-void Overwrite(const kst_batch& batch);
 
 // For a call that has no effect if it fails: it is made again after a refused allocation.
 void WithRetry(const Step& step);
