@@ -12,7 +12,7 @@ import pytest
 from cli_support import cases_in, run
 
 FIXTURES = Path(__file__).parent / "fixtures"
-FAMILIES = ["codecs", "copy", "decode", "equal", "expr", "hash", "join", "order"]
+FAMILIES = ["codecs", "copy", "decode", "equal", "expr", "group", "hash", "join", "order"]
 # So short a time that each repetition is one call.
 BRIEFLY = ["--min-time", "1e-9", "--repetitions", "2"]
 NEVER_SLOWER = ["--threshold", "1e12"]

@@ -11,7 +11,7 @@ import pytest
 
 from cli_support import run, verdicts_in
 
-BUNDLED = ["codecs", "copy", "decode", "equal", "expr", "hash", "join", "order"]
+BUNDLED = ["codecs", "copy", "decode", "equal", "expr", "group", "hash", "join", "order"]
 
 
 @pytest.fixture(scope="module")
