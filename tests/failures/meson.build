@@ -20,6 +20,7 @@ failures_test = executable(
   'failures_test',
   'arrow_test.cc',
   'batches_test.cc',
+  'groups_test.cc',
   'joins_test.cc',
   'objects_test.cc',
   'parquet_test.cc',

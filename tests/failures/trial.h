@@ -31,11 +31,12 @@ using Owned = std::unique_ptr<T, void (*)(T*)>;
 template <class T>
 Owned<T> Own(T* object) {
   static constexpr std::tuple kFrees = {
-      &kst_registry_free,    &kst_kernel_free,    &kst_type_free,    &kst_text_free,
-      &kst_table_free,       &kst_join_free,      &kst_build_free,   &kst_probe_free,
-      &kst_expr_free,        &kst_predicate_free, &kst_parquet_free, &kst_scan_free,
-      &kst_decoder_free,     &kst_evaluator_free, &kst_budget_free,  &kst_profile_free,
-      &kst_thread_pool_free, &kst_projection_free};
+      &kst_registry_free,    &kst_kernel_free,     &kst_type_free,      &kst_text_free,
+      &kst_table_free,       &kst_join_free,       &kst_build_free,     &kst_probe_free,
+      &kst_expr_free,        &kst_predicate_free,  &kst_parquet_free,   &kst_scan_free,
+      &kst_decoder_free,     &kst_evaluator_free,  &kst_budget_free,    &kst_profile_free,
+      &kst_thread_pool_free, &kst_projection_free, &kst_aggregate_free, &kst_aggregator_free,
+      &kst_group_table_free};
   return {object, [](T* it) { WithoutAllocating([=] { std::get<void (*)(T*)>(kFrees)(it); }); }};
 }
 
