@@ -239,6 +239,30 @@ TEST_F(HostStructs, OfBatchJoins) {
   });
 }
 
+TEST_F(HostStructs, OfGrouping) {
+  const Handle<kst_aggregate, kst_aggregate_free> count(
+      ResultOf<kst_aggregate*>(kst_aggregate_parse, "count(*)"));
+  const char* const key = "k";
+  const char* const name = "n";
+  const kst_aggregate* const aggregate = count.get();
+  const kst_choice choice = {sizeof choice, "reference", nullptr, 0};
+  const kst_group_options options = {0, 1, &key, 1, &name, &aggregate, 1, nullptr, &choice};
+  ExpectReadAtAnySize(options, [&](auto* given, kst_error* error) {
+    DiscardTable(kst_table_group_by, error, registry_, nullptr, table_.get(), given);
+  });
+
+  const Handle<kst_group_table, kst_group_table_free> table(
+      ResultOf<kst_group_table*>(kst_group_table_create, registry_, nullptr, signature_, nullptr));
+  const Handle<kst_aggregator, kst_aggregator_free> sum(ResultOf<kst_aggregator*>(
+      kst_aggregator_create, registry_, nullptr, "sum", signature_, nullptr));
+  ExpectReadAtAnySize(batch_, [&](const kst_batch* batch, kst_error* error) {
+    kst_group_table_assign(table.get(), nullptr, batch, rows_.data(), error);
+  });
+  ExpectReadAtAnySize(batch_, [&](const kst_batch* batch, kst_error* error) {
+    kst_aggregator_update(sum.get(), nullptr, batch, nullptr, 1, error);
+  });
+}
+
 TEST_F(HostStructs, OfPredicates) {
   const Handle<kst_expr, kst_expr_free> expr(ResultOf<kst_expr*>(kst_expr_parse, "left.k > 1"));
   const Handle<kst_predicate, kst_predicate_free> predicate(ResultOf<kst_predicate*>(

@@ -1,10 +1,13 @@
 // An input is an expression. The tuned kernels and `reference` evaluate it as a predicate on pairs,
-// and as a column of one batch.
+// and as a column of one batch. An input that is an aggregate is computed for a few groups.
 #include <cstdint>
 #include <random>
 #include <string>
 #include <vector>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "keyseat/cpp/group.hpp"
 #include "tests/expr/pairs.h"
 #include "tests/fuzz/target.h"
 
@@ -27,15 +30,19 @@ constexpr const char* kRight =
     " X: extension<utf8>(\"arrow.json\")?, v: int64?)";
 
 // Every column has the extremes of its type but `v`, whose small numbers suit any arithmetic.
-Side SideOf(const char* signature, size_t chunk_rows) {
-  std::mt19937_64 random(chunk_rows);
+std::vector<Values> ColumnsOf(const char* signature, uint64_t seed) {
+  std::mt19937_64 random(seed);
   std::vector<Values> columns;
   for (const kst_type* type : Children(TypeOf(signature))) {
     columns.push_back(RandomValues(*type, kPairs, random));
     if (type->name != std::string("v")) continue;
     for (Value& value : columns.back()) value = 1 + (random() % 9);
   }
-  return {signature, columns, chunk_rows};
+  return columns;
+}
+
+Side SideOf(const char* signature, size_t chunk_rows) {
+  return {signature, ColumnsOf(signature, chunk_rows), chunk_rows};
 }
 
 // The values for the left side's rows, backwards.
@@ -50,6 +57,29 @@ Values Projected(const Expr& expr, const Side& side, const char* plugin,
   Output out(*context.allocator, type);
   Evaluator(projection, context).Project(context, BatchOf(columns, kPairs, rows.data()), {&out, 1});
   return samples::ReadOutput(type, *out, {});
+}
+
+// For each group, whether it has a result. Which float or which of equal values that is may differ
+// between kernels, so only an exact result is given itself.
+Values Aggregated(const std::string& text, const char* plugin, const kst_context& context) {
+  static const Table kTable = [] {
+    const std::string signature = std::string(kLeft).insert(1, "key: int8, ");
+    std::vector<Values> columns = ColumnsOf(signature.c_str(), 1);
+    for (size_t row = 0; row < kPairs; ++row) columns[0][row] = row % 5;
+    return Table(MakeTable(signature, columns, 40).release());
+  }();
+  const Table groups =
+      GroupBy(SharedRegistry(), context, kTable, {"key"}, {{"x", text}}, {.choice = {plugin}});
+  const std::vector<Values> columns = ReadTable(groups.get());
+  const bool is_any = absl::StrContains(absl::AsciiStrToLower(text), "any_value");
+  Values results(kPairs);
+  for (size_t row = 0; row < columns[0].size(); ++row) {
+    const Value& result = columns[1][row];
+    const bool is_exact = !is_any && (std::holds_alternative<Int128>(result.cell) ||
+                                      std::holds_alternative<std::string>(result.cell));
+    results.at(std::get<Int128>(columns[0][row].cell)) = is_exact ? result : !result.is_null();
+  }
+  return results;
 }
 
 // Returns false if both plugins refuse.
@@ -68,8 +98,15 @@ bool Agree(const Evaluate& evaluate, const char* otherwise) {
 bool Run(Input input) {
   static const Side kLeftSide = SideOf(kLeft, kPairs);
   static const Side kRightSide = SideOf(kRight, 40);
+  const std::string text = input.Text();
+  if (IsOk(Attempt([&] { Aggregate::Parse(text); })) &&
+      Agree([&](const char* plugin,
+                const kst_context& context) { return Aggregated(text, plugin, context); },
+            "tuned and reference give different aggregates")) {
+    return true;
+  }
   Expr expr(nullptr);
-  if (!IsOk(Attempt([&] { expr = Expr::Parse(input.Text()); }))) return false;
+  if (!IsOk(Attempt([&] { expr = Expr::Parse(text); }))) return false;
   const bool is_predicate = Agree(
       [&](const char* plugin, const kst_context& context) {
         return Kept(expr, kLeftSide, kRightSide, {plugin}, context);
@@ -110,6 +147,12 @@ std::vector<std::string> Seeds() {
           "cast(g as varchar) = cast(v as utf8) or cast(a as boolean)",
           "extract(year from e) + extract(month from e) - extract(day from e)",
           "substring(s from a for v) < substring(o, 2)",
+          "count(*)",
+          "COUNT(DISTINCT coalesce(s, o))",
+          "sum(case when b then d else v end)",
+          "stddev_samp(a * 0.5)",
+          "max(l)",
+          "any_value(t)",
           std::string(250, '(') + "true" + std::string(250, ')')};
 }
 
@@ -140,6 +183,12 @@ Target PredicatesTarget() {
            "timestamp(ns)",
            "extract(year from ",
            "substring(",
+           "count(",
+           "distinct ",
+           "sum(",
+           "avg(",
+           "min(",
+           "var_samp(",
            "null",
            "true",
            "false",

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <filesystem>
 #include <fstream>
@@ -135,6 +136,38 @@ uint64_t DrainJoins(const Workload& in, ContextRef context) {
   return digest;
 }
 
+Operation Grouping(const std::string& name, const std::vector<std::string>& by) {
+  const auto group = [by](auto& registry, auto context, auto& in) {
+    return GroupBy(registry, context, in.table, by,
+                   {{"rows", "count(*)"},
+                    {"sum", "sum(number % 1000)"},
+                    {"last", "max(text)"},
+                    {"texts", "count(distinct text)"}});
+  };
+  return Making(name, group, Order::kIsUnspecified);
+}
+
+Table GroupFile(const Registry& /*registry*/, ContextRef context, const Workload& in) {
+  Scan scan(in.file, context);
+  return GroupBy(context, scan, {"text"}, {{"sum", "sum(number)"}});
+}
+
+// Three rows for each of the table's, so that the groups are too many for the threads' own tables.
+Table DistinctOfMany(const Registry& registry, ContextRef context, const Workload& in) {
+  const auto shifted = [&](const std::string& row) {
+    return ProjectColumns(registry, {}, in.shuffled, {"row"},
+                          {Expr::Parse("3 * cast(row as bigint) + " + row)});
+  };
+  const std::array parts = {shifted("0"), shifted("1"), shifted("2")};
+  return Distinct(registry, context,
+                  ConcatenateTables(registry, {}, {&parts[0], &parts[1], &parts[2]}));
+}
+
+Table TopOfFile(const Registry& /*registry*/, ContextRef context, const Workload& in) {
+  Scan scan(in.file, context);
+  return TopK(context, scan, {"text"}, 3'000);
+}
+
 Table Reimport(const Registry& /*registry*/, ContextRef context, const Workload& in) {
   ArrowArrayStream stream;
   in.table.Export(&stream);
@@ -219,6 +252,11 @@ std::vector<Operation> Operations() {
       Joining("join_where", {"text"},
               {.kind = KST_JOIN_RIGHT, .where = "left.number > right.number"}),
       Joining("join_mark", {"number"}, {.kind = KST_JOIN_MARK}),
+      Grouping("group_numbers", {"number"}),
+      Grouping("group_without_keys", {}),
+      Making("scan_group_by", GroupFile, Order::kIsUnspecified),
+      Making("distinct_shared", DistinctOfMany, Order::kIsUnspecified),
+      Making("scan_top_k", TopOfFile),
   };
 }
 
