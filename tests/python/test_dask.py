@@ -1,5 +1,6 @@
 """keyseat.dask on a cluster of worker processes, against DuckDB."""
 
+import asyncio
 import os
 import signal
 import subprocess
@@ -13,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from distributed import WorkerPlugin
+from distributed import Client, WorkerPlugin
 
 import keyseat
 from dask_support import (
@@ -140,6 +141,15 @@ def test_a_persisted_frame_is_sampled_on_its_own_cluster(cluster):
         result = cluster.compute(groups).result()
         assert (groups.npartitions == 1) == is_tree
         assert rows(pa.Table.from_pandas(result, preserve_index=False)) == expected_groups()
+
+
+def test_an_asynchronous_client_takes_no_sample(cluster):
+    async def group():
+        async with Client(cluster.scheduler.address, asynchronous=True) as client:
+            return await client.compute(grouped(frame(LEFT, 16)))
+
+    result = asyncio.run(group())
+    assert rows(pa.Table.from_pandas(result, preserve_index=False)) == expected_groups()
 
 
 class DieOnce(WorkerPlugin):

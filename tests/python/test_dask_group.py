@@ -76,6 +76,7 @@ def test_random_groupings_agree_with_one_process(tmp_path, monkeypatch, seed):
     form = ["frame", "files", "folders"][seed % 3]
     if form == "frame":
         source = frame(table, rng.choice([1, 4, 17]))
+        source = source.persist() if seed % 2 else source
     elif form == "files" or not table["s"].drop_null():
         source = write(tmp_path / "files", table, rng.randint(1, 4), rng.randint(1, 3))
     else:
@@ -191,7 +192,8 @@ def test_empty_partitions_and_empty_input(tmp_path, npartitions):
 def test_counting_rows_needs_no_column(tmp_path):
     source = of({0: [1j] * 5, "k": range(5)})
     source[["k"]].to_parquet(tmp_path / "year=2024")
-    for each in (source, source[[]], tmp_path, tmp_path / "year=2024" / "*"):
+    frames = source, source[[]], source.persist(), dd.read_parquet(tmp_path / "year=2024")
+    for each in (*frames, tmp_path, tmp_path / "year=2024" / "*"):
         assert computed(group_by(each, [], COUNT)).to_pylist() == [{"n": 5}]
 
 
@@ -205,11 +207,19 @@ def test_an_index_counts_only_by_name(tmp_path):
             assert by_key(group_by(source, "k", COUNT)) == {1: 2, 2: 1}
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_nan_in_a_numpy_column_is_null(dtype):
+    source = of({"k": np.array([np.inf, -np.inf, 1, np.nan, 1, np.nan], dtype)}, 3)
+    counts = by_key(group_by(source, "k", {"n": "count(k)"}))
+    assert counts == {np.inf: 1, -np.inf: 1, 1: 2, None: 0}
+
+
 def test_groups_a_merge_and_is_merged():
     left, right = of({"k": range(12), "x": 1}, 3), of({"k": range(12), "g": [0, 1, 2] * 4})
     grouped = group_by(merge(left, right, "k"), "g", {"total": "sum(x)"})
     named = merge(grouped, of({"g": [2], "name": ["two"]}), "g", columns=["name", "total"])
     assert by_key(named) == {"two": 4}
+    assert grouped.sort_values("g").compute().g.tolist() == [0, 1, 2]
 
 
 def sized_source(tmp_path, form, keys):
@@ -246,11 +256,18 @@ def test_large_states_are_shuffled(tmp_path, form, keys, aggregate):
     assert rows(pa.concat_tables(parts)) == {(k, 64_000 // n_groups): 1 for k in range(n_groups)}
 
 
+def test_files_are_divided_by_the_size_of_their_states(tmp_path):
+    source = sized_source(tmp_path, "files", np.arange(64_000))
+    with dask.config.set({"keyseat.partition-bytes": "500kB"}):
+        grouped = group_by(source, "k", {f"s{n}": f"sum(k + {n})" for n in range(6)})
+    assert steps(grouped)["partition"] == grouped.npartitions > 10
+
+
 def test_a_frame_that_is_not_sampled_is_shuffled():
     source = of({"k": np.arange(640) % 2}, 32)
     tasks = []
     with Callback(pretask=lambda key, *_: tasks.append(key)):
-        for costly in (source.shuffle("k"), source.partitions[:4]):
+        for costly in (source.shuffle("k"), of({"k": [1] * 9}, 4).map_partitions(abs)):
             assert group_by(costly, "k", COUNT).npartitions > 1
         assert group_by(source, "k", COUNT, npartitions=2).npartitions == 2
     assert tasks == []

@@ -14,7 +14,7 @@ from dask.task_spec import Task
 from keyseat import _arguments
 from keyseat.dask import _frames
 from keyseat.dask._graph import Graph
-from keyseat.dask._sides import Side, Source
+from keyseat.dask._sides import FrameSide, Side, Source
 from keyseat.dask._workers import NeededPlugin
 
 MOST_PARTITIONS = 100_000
@@ -95,7 +95,7 @@ def collection(
     plan: Plan, count: int | None, sources: Sequence[Source], sides: Sequence[Side]
 ) -> dd.DataFrame:
     frames = [
-        source[side.schema.names].expr if isinstance(source, dd.DataFrame) else None
+        side.expression(source) if isinstance(side, FrameSide) else None
         for source, side in zip(sources, sides, strict=True)
     ]
     result: dd.DataFrame = new_collection(_Planned(plan, count, *frames))

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import dask.dataframe as dd
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from dask.dataframe.dask_expr._accessor import FunctionMap
@@ -175,12 +176,19 @@ def _is_text(type_: pa.DataType) -> bool:
     return value_type(type_) in (pa.string(), pa.large_string(), pa.string_view())
 
 
+def _may_have_nulls(column: "pd.Series[Any]") -> bool:
+    """NumPy rules out NaN several times as fast as pyarrow would make a bitmap of it."""
+    if isinstance(column.dtype, np.dtype) and column.dtype.kind == "f":
+        return bool(np.isnan(column.to_numpy().min(initial=0)))
+    return True
+
+
 def _to_arrow(column: "pd.Series[Any]", field: pa.Field) -> pa.ChunkedArray:
     try:
         array = pa.array(
             column,
             field.type if column.dtype == object and _is_text(field.type) else None,
-            from_pandas=True,
+            from_pandas=_may_have_nulls(column),
         )
         if array.null_count == len(array):  # Such a partition often has a dtype of its own.
             array = pa.nulls(len(array), field.type) if array.type != field.type else array

@@ -41,29 +41,31 @@ class _GroupPlan:
         work = repr(self.aggregation.grouping), self.aggregation.where
         return str(tokenize(self.side, work, self.sizing, self.plugins))
 
-    def _inputs(self, graph: Graph, frame: Any) -> Sequence[Task | DataNode]:
+    def _inputs(self, graph: Graph, frame: Any, count: int) -> Sequence[Task | DataNode]:
         if isinstance(self.side, FrameSide):
             return self.side.partitions(graph, frame)
-        partitions = self.side.partitions(self.sizing.count(self.side.size))
+        # States can be many times as large as their rows, and `count` allows for that.
+        partitions = self.side.partitions(max(self.sizing.count(self.side.size), count))
         return [DataNode(None, partition) for partition in partitions]
 
     def default_count(self, graph: Graph, frames: Sequence[Any]) -> int:
-        n_inputs = len(self._inputs(graph, *frames))
+        n_inputs = len(self._inputs(graph, frames[0], 1))
         if n_inputs == 1:
             return 1
         if isinstance(self.side, FrameSide):
-            estimate = _sampling.of_frame(self.aggregation, graph, *frames)
+            estimate = _sampling.of_frame(self.aggregation, graph, frames[0])
         else:
             estimate = _sampling.of_files(self.aggregation, self.side, n_inputs)
         if estimate is None:
             count = max(self.sizing.threads, math.ceil(n_inputs / _INPUTS_A_PARTITION))
             return min(count, n_inputs, MOST_PARTITIONS)
         # A task may get a state of the same group from each task that it reads.
-        received = estimate.merged_bytes * min(n_inputs, _shuffle.FAN_OUT)
+        senders = min(max(n_inputs, self.sizing.count(estimate.merged_bytes)), _shuffle.FAN_OUT)
+        received = estimate.merged_bytes * senders
         return min(self.sizing.count(min(received, estimate.unmerged_bytes)), MOST_PARTITIONS)
 
     def calls(self, graph: Graph, frames: Sequence[Any], count: int) -> list[Task]:
-        work, inputs = self.aggregation, self._inputs(graph, *frames)
+        work, inputs = self.aggregation, self._inputs(graph, frames[0], count)
         if len(inputs) == count == 1:
             return [graph.call(work.of_rows, inputs[0], False)]
         states = [graph.call(work.of_rows, rows, True) for rows in inputs]
@@ -75,14 +77,17 @@ class _GroupPlan:
         return [graph.call(work.of_states, List(*bundle), False) for bundle in bundles]
 
 
-def _narrowed(frame: dd.DataFrame, names: list[str]) -> dd.DataFrame:
-    """Only these columns, so that the others' dtypes do not matter."""
-    frame = with_index_column(frame, names)
+def _open_frame(
+    frame: dd.DataFrame, names: list[str], options: ReadOptions
+) -> tuple[dd.DataFrame, Side]:
+    """Looks only at these columns, so that the others' dtypes do not matter."""
     if not names:  # Arrow and Dask lose the length of a table that has no columns.
-        first: dd.DataFrame = frame[list(frame.columns[:1])]
-        return first.isna().rename(columns=str) if len(first.columns) else frame.assign(row=False)
+        names = ["row"]
+        frame = frame.assign(row=False)
+    frame = with_index_column(frame, names)
     # An error about an absent column lists those that there are.
-    return frame[names] if set(names) <= set(frame.columns) else frame
+    seen = frame[names] if set(names) <= set(frame.columns) else frame
+    return frame, open_side("source", seen, "", options)
 
 
 def group_by(
@@ -117,8 +122,8 @@ def group_by(
     side: Side
     if isinstance(source, dd.DataFrame):
         needed = list(dict.fromkeys([*needed, *_arguments.columns_of(condition)]))
-        source = _narrowed(source, needed)
-        side, own_condition = open_side("source", source, "", options), condition
+        source, side = _open_frame(source, needed, options)
+        own_condition = condition
     else:
         side, own_condition = open_side("source", source, condition, options), ""
 

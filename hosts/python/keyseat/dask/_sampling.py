@@ -12,7 +12,8 @@ import dask.threaded
 import pandas as pd
 import pyarrow as pa
 from dask.dataframe.dask_expr._expr import Blockwise
-from dask.dataframe.dask_expr.io import IO
+from dask.dataframe.dask_expr.io import IO, FromGraph, FromPandas
+from dask.optimization import cull
 from dask.task_spec import TaskRef
 from distributed import futures_of
 
@@ -21,11 +22,11 @@ from keyseat.dask._graph import Graph
 from keyseat.dask._grouping import Aggregation
 from keyseat.dask._payloads import Payload
 from keyseat.dask._profile import is_asynchronous
-from keyseat.dask._sides import ParquetSide
+from keyseat.dask._sides import ParquetSide, partition_keys
 
 _BLOCK_ROWS = 16_384
 _LEAST_BLOCKS, _MOST_BLOCKS = 2, 8
-# A sampled partition of a frame is computed twice, so sample only one in so many.
+# A sampled partition that is not in memory is computed twice, so sample only one in so many.
 _PARTITIONS_A_BLOCK = 8
 
 Item = TypeVar("Item")
@@ -81,17 +82,19 @@ def _head(aggregation: Aggregation, partition: pd.DataFrame) -> tuple[_Block, in
 
 
 def of_frame(aggregation: Aggregation, graph: Graph, frame: Any) -> Estimate | None:
-    """Runs tasks, unless the partitions are few, or one of them may depend on all the others."""
-    count = min(frame.npartitions // _PARTITIONS_A_BLOCK, _MOST_BLOCKS)
-    is_blockwise = all(isinstance(step, Blockwise | IO) for step in frame.walk())
-    if count < _LEAST_BLOCKS or not is_blockwise or is_asynchronous():
+    """Runs tasks, unless they would repeat much of the frame's work."""
+    if is_asynchronous() or not all(isinstance(step, Blockwise | IO) for step in frame.walk()):
         return None
     frame = frame.optimize()
-    keys = frame.__dask_keys__()
-    heads = [graph.call(_head, aggregation, TaskRef(key)) for key in _spread(keys, count)]
+    partitions = partition_keys(frame)
+    count = min(len(partitions) // _PARTITIONS_A_BLOCK, _MOST_BLOCKS)
+    if count < _LEAST_BLOCKS and not isinstance(frame, FromGraph | FromPandas):
+        return None
+    chosen = _spread(partitions, max(count, _LEAST_BLOCKS))
+    heads = [graph.call(_head, aggregation, TaskRef(key)) for key in chosen]
     wanted = [head.key for head in graph.tasks("sample", heads)]
-    tasks = {**frame.__dask_graph__(), **graph}
+    tasks, _ = cull({**frame.__dask_graph__(), **graph}, wanted)
     holder = next((future.client for future in futures_of(tasks)), None)
     get = dask.base.get_scheduler(scheduler=holder) or dask.threaded.get
     blocks, lengths = zip(*get(tasks, wanted), strict=True)
-    return _estimate(aggregation, list(blocks), sum(lengths) / count * len(keys))
+    return _estimate(aggregation, list(blocks), sum(lengths) / len(chosen) * len(partitions))

@@ -11,6 +11,7 @@ import dask.dataframe as dd
 import pyarrow as pa
 from dask.dataframe.dask_expr._expr import Literal
 from dask.dataframe.dask_expr._reductions import Len
+from dask.dataframe.dask_expr.io import FromGraph
 from dask.task_spec import Task, TaskRef
 
 import keyseat
@@ -162,6 +163,11 @@ class ParquetSide:
         return ParquetPartition(parts, self.schema, self._where, self._options)
 
 
+def partition_keys(frame: Any) -> list[Any]:
+    """A persisted frame's own keys are aliases of these, and each alias would be a task."""
+    return list(frame.operand("keys") if isinstance(frame, FromGraph) else frame.__dask_keys__())
+
+
 class FrameSide:
     """Does not hold the frame, which is left for Dask to optimise and lower when it computes."""
 
@@ -176,9 +182,13 @@ class FrameSide:
     def is_small(self, limit: int, n_partitions: int) -> bool:
         return limit > 0 and n_partitions == 1
 
+    def expression(self, frame: dd.DataFrame) -> Any:
+        """Asks for the needed columns, unless the frame is persisted and that only adds tasks."""
+        return frame.expr if isinstance(frame.expr, FromGraph) else frame[self.schema.names].expr
+
     def partitions(self, graph: Graph, frame: Any) -> list[Task]:
         """One for each partition of the frame's expression."""
-        keys = frame.__dask_keys__()
+        keys = partition_keys(frame)
         return [graph.call(_frames.from_frame, TaskRef(key), self.schema) for key in keys]
 
     def loosen_keys(self, frame: dd.DataFrame, others: dict[str, pa.DataType]) -> None:
@@ -206,7 +216,8 @@ def _is_path(source: object) -> bool:
 
 def with_index_column(frame: dd.DataFrame, names: Iterable[str]) -> dd.DataFrame:
     """A frame's index counts only if it is among these names."""
-    return frame.reset_index() if frame.index.name in set(names) - set(frame.columns) else frame
+    is_named = frame._meta.index.name in set(names) - set(frame.columns)
+    return frame.reset_index() if is_named else frame
 
 
 def open_side(name: str, source: Source, condition: str, options: ReadOptions) -> Side:
