@@ -41,7 +41,7 @@ const T* As(const void* values) {
 // A processor's own prefetching stops at each page, and idles while a block's states are updated.
 template <class T>
 HWY_INLINE void PrefetchAhead(const void* values, size_t i) {
-  constexpr size_t kAhead = 8 << 10;
+  constexpr size_t kAhead = kRows * sizeof(int64_t);  // to the next block of 8-byte values
   Prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(values) + (i * sizeof(T)) +
                                          kAhead));
 }

@@ -3,7 +3,9 @@
 #define KEYSEAT_PLUGINS_CPU_GROUP_AGGREGATE_STATE_ARRAY_H_
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "keyseat/internal/prefetch.hpp"
@@ -80,9 +82,10 @@ class StateArray {
   }
 
  private:
-  static constexpr int kShift = 18;  // 8-byte states then fill a huge page, and outgrow an L2 cache
+  // A segment fills a huge page. Within one, prefetching cost more than it saved (Zen 5).
+  static constexpr int kShift = sizeof(State) < 8 ? 19 : 18;
   static constexpr uint32_t kSegment = 1U << kShift;
-  static constexpr size_t kAhead = 64;
+  static constexpr size_t kAhead = 128;  // with 5M groups, 64 took 30% longer
 
   MemorySource source_;
   State empty_;

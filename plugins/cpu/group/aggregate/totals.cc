@@ -3,8 +3,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <string>
 #include <type_traits>
+#include <utility>
 
 #include "plugins/common/types.h"
 #include "plugins/cpu/group/aggregate/functions.h"
