@@ -334,6 +334,16 @@ TEST(TunedAggregates, FollowTheRulesForFloats) {
   }
 }
 
+TEST(TunedAggregates, KeepAWideMinimumThroughBlocksWithoutItsGroup) {
+  const Int128 wide = Int128{1} << 100;
+  States states("min", "(decimal128(38, 0))");
+  states.Update(Values{wide}, {1}, 2);
+  Groups groups(100);
+  for (size_t i = 0; i < groups.size(); i += 2) groups[i] = 2;
+  states.Update(Values(groups.size(), 5), groups, 3);
+  EXPECT_EQ(states.Finish(0, 3), (Values{5, wide, 5}));
+}
+
 TEST(TunedAggregates, KeepAVarianceAccurateFarFromZero) {
   std::mt19937_64 random(2);
   for (const Shape shape : kShapes) {
