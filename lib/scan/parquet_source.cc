@@ -1,4 +1,5 @@
 // Parquet files as a scan's source.
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <map>
@@ -62,11 +63,7 @@ class ParquetSource final : public ScanSource {
   double Progress() const override { return scan_ ? scan_->Progress() : 0; }
 
   void Drain(const kst_context& context, Taker take) override {
-    // With fewer, threads would idle. They then share the columns of each row group instead.
-    constexpr size_t kLeastGroupsPerThread = 4;
-    size_t n_groups = 0;
-    for (const parquet::Part& part : selection_.parts()) n_groups += part.row_groups.size();
-    if (!OnCpu(context) || n_groups < kLeastGroupsPerThread * Concurrency(context)) {
+    if (!OnCpu(context) || !TakesRowGroupsAsTasks(Concurrency(context))) {
       return ScanSource::Drain(context, take);
     }
     parquet::ForEachBatch(selection_, context,
@@ -77,6 +74,27 @@ class ParquetSource final : public ScanSource {
   }
 
  private:
+  // Otherwise threads share the columns of one row group at a time, and then its batches.
+  bool TakesRowGroupsAsTasks(size_t n_threads) const {
+    // With so many row groups or columns for each thread, the threads finish about together.
+    constexpr size_t kEnoughPerThread = 4;
+    size_t n_groups = 0;
+    uint64_t n_rows = 0;
+    uint64_t most_rows = 0;
+    for (const parquet::Part& part : selection_.parts()) {
+      n_groups += part.row_groups.size();
+      n_rows += part.n_rows;
+      for (const uint32_t group : part.row_groups) {
+        most_rows = std::max<uint64_t>(
+            most_rows, selection_.dataset().members()[part.member].group_rows[group]);
+      }
+    }
+    if (n_groups >= kEnoughPerThread * n_threads) return true;
+    if (columns_.size() >= kEnoughPerThread * n_threads) return false;
+    // A few columns seldom occupy half of the threads. Row groups that do are the better tasks.
+    return 2 * n_rows > std::max<size_t>(n_threads, 3) * most_rows;
+  }
+
   TypePtr ReadAs(size_t column, const TypePtr& type) {
     if (type != nullptr) read_as_[column] = type;
     return type;

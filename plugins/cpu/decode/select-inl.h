@@ -101,7 +101,7 @@ inline void TakeCodes(Runs& runs, ValueNumbers places, uint32_t n, uint32_t* HWY
       places.first = places.numbers[0];
     }
     const uint32_t step = std::min(places[n - 1] + 1, kMostUnpacked);
-    ReadRuns(runs, step, all.data());
+    ReadCodes(runs, step, reinterpret_cast<uint8_t*>(all.data()));
     const uint32_t n_taken =
         is_dense ? TakeUnpacked<2>(all.data(), step, places, n, codes)
                  : TakeUnpacked<kMostTableVectors>(all.data(), step, places, n, codes);

@@ -8,10 +8,13 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cstdint>
+#include <utility>
 
 #include "hwy/highway.h"
 #include "keyseat/kernel/column.hpp"
+#include "plugins/cpu/decode/narrow_levels-inl.h"
 #include "plugins/cpu/decode/runs.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -164,8 +167,20 @@ void ReadRuns(Runs& runs, uint32_t n, T* out) {
   }
 }
 
+// A dictionary of up to four entries has many short runs, which the loops for levels take fastest.
 inline void ReadCodes(Runs& runs, uint32_t n, uint8_t* codes) {
-  ReadRuns(runs, n, reinterpret_cast<int32_t*>(codes));
+  const uint64_t greatest = runs.limit - 1;
+  if (greatest == 0 || greatest > kMaxNarrowLevel ||
+      std::cmp_not_equal(runs.width, std::bit_width(greatest))) {
+    return ReadRuns(runs, n, reinterpret_cast<int32_t*>(codes));
+  }
+  const auto read_levels = NarrowLoops(static_cast<uint32_t>(greatest), runs.order).read_levels;
+  alignas(64) std::array<int16_t, kPageBlockRows> levels;
+  for (uint32_t step = 0; n != 0; n -= step, codes += step * sizeof(int32_t)) {
+    step = std::min(n, kPageBlockRows);
+    read_levels(runs, step, reinterpret_cast<uint8_t*>(levels.data()));
+    for (int64_t i = 0; i < step; ++i) Store(codes, i, int32_t{levels[i]});
+  }
 }
 
 inline uint32_t ReadLevels(Runs& runs, uint32_t n, uint8_t* levels) {
