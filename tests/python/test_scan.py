@@ -197,7 +197,7 @@ def test_only_needed_columns_are_decoded():
     assert n_decoded(lambda: keyseat.join_count(scan, right, "a", where="left.b <= right.c")) == 4
     joined = scan.join(right, "a")
     assert n_decoded(joined.count) == 2
-    assert n_decoded(joined.filter("b_right >= 0").project({"x": "c"}).read) == 5
+    assert n_decoded(joined.filter("b_right >= 0").project({"x": "c"}).read) == 4
     assert n_decoded(lambda: keyseat.group_by(joined, "b_right", {"n": "count(*)"})) == 3
     assert n_decoded(scan.join(joined, "a", "semi").count) == 3
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from keyseat import _arguments, _inputs, _native
 from keyseat._arguments import Flags, Names
 from keyseat._inputs import ArrowData
+from keyseat._join_columns import RIGHT
 from keyseat._join_options import JoinOptions
 from keyseat._join_options import On as On
 from keyseat._results import Table
@@ -27,7 +28,7 @@ def _streamed_or_sides(
     if not (isinstance(left, Scan) and left._can_stream()):
         return _sides(left, right, settings)
     if isinstance(right, Scan):
-        right = right._only_for(options, left, settings)
+        right = right._selected(left._join_columns(right._result, options, settings).needed(RIGHT))
     built = _inputs.table("right", right, settings)
     # Counting reads the footers again, which a small right side would not repay.
     most_rows = left._most_rows() if built.row_count() > _SMALL_ROWS else None

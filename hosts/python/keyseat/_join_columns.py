@@ -41,11 +41,16 @@ class JoinColumns:
             origins += (Origin(RIGHT, name) for name in self.of_side(RIGHT) if name not in merged)
         return dict(zip(origins, self._result_names(), strict=True))
 
-    def returned(self) -> list[Origin]:
-        """Where the chosen columns come from. A name that the result lacks is passed over."""
-        origins = {name: origin for origin, name in self.names.items()}
-        chosen = origins if self.options.columns is None else self.options.columns
-        return [origins[name] for name in chosen if name in origins]
+    @cached_property
+    def origins(self) -> dict[str, Origin]:
+        """The reverse of `names`."""
+        return {name: origin for origin, name in self.names.items()}
+
+    def chosen(self, wanted: Collection[str] | None = None) -> Collection[str]:
+        """The columns that the join returns. If it does not choose, those that its user wants."""
+        if self.options.columns is not None:
+            return self.options.columns
+        return self.origins if wanted is None else wanted
 
     def _with(self, side: int, names: list[str]) -> Self:
         sides = list(self.sides)
@@ -75,3 +80,19 @@ class JoinColumns:
                 if name in kept or (name in named and self._is_tested(side, name))
             ],
         )
+
+    def needed(self, side: int, wanted: Collection[str] | None = None) -> list[str]:
+        """The columns that a side must have, for the chosen ones to keep their names too."""
+        chosen = self.chosen(wanted)
+        has_repeats = any(len({*own}) < len(own) for own in map(self.of_side, (LEFT, RIGHT)))
+        # An error about a name should list all columns.
+        if has_repeats or any(name not in self.origins for name in chosen):
+            return self.of_side(side)
+        kept = []
+        for name in chosen:
+            kept.append(origin := self.origins[name])
+            if name == origin.name + self.options.suffix:
+                kept.append(Origin(LEFT, origin.name))
+            elif name != origin.name:  # A repeated suffix can depend on any column.
+                return self.of_side(side)
+        return self.narrowed(side, kept).of_side(side)

@@ -1,6 +1,6 @@
 """The arguments that all joins share."""
 
-from collections.abc import Iterable, Mapping, Set
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Self, TypeAlias
 
@@ -52,24 +52,6 @@ class JoinOptions:
         """Those that the result has once, in the left column's place."""
         pairs = zip(self.left_keys, self.right_keys, strict=True)
         return {name for name, other in pairs if name == other and self.how != "full"}
-
-    def needed_among(self, names: Iterable[str], wanted: Set[str] | None) -> set[str] | None:
-        """The columns of a side that it must have for these of the result. None stands for all.
-
-        Those whose names differ from a needed one only by suffixes decide its name, and so count.
-        """
-
-        def stem(name: str) -> str:
-            while self.suffix and name.endswith(self.suffix):
-                name = name.removesuffix(self.suffix)
-            return name
-
-        returned = wanted if self.columns is None else self.columns
-        if returned is None:
-            return None
-        used = [*returned, *self.left_keys, *self.right_keys, *_arguments.columns_of(self.where)]
-        stems = set(map(stem, used))
-        return {name for name in names if stem(name) in stems}
 
     def all_columns(
         self, left: _native.Table, right: _native.Table, settings: _native.Settings

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Set
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import cached_property
 
 from keyseat import _arguments, _convert, _inputs, _native, _pandas, _scan_sources
 from keyseat._arguments import Flags, Names
@@ -261,22 +261,15 @@ class Scan(_inputs.Deferred):
         scan._result = label(cursor.no_rows(), self._result)
         return scan
 
-    def _only_for(self, options: JoinOptions, left: "Scan", settings: _native.Settings) -> "Scan":
-        """The columns that a join needs of its right side."""
-        whole = JoinColumns(
-            options, (left._result, _inputs.on_device(self._result, settings)), settings
-        )
-        if any(len(set(names)) < len(names) for names in map(whole.of_side, (LEFT, RIGHT))):
-            return self
-        narrowed = whole.narrowed(RIGHT, returned := whole.returned())
-        needed = narrowed.of_side(RIGHT)
-        # An error should list all columns, and a repeated suffix can depend on any of them.
-        is_valid = options.columns is None or len(returned) == len(options.columns)
-        if needed == whole.of_side(RIGHT) or not is_valid or narrowed.returned() != returned:
-            return self
-        return self._selected(needed)
+    def _join_columns(
+        self, right: _native.Table, options: JoinOptions, settings: _native.Settings
+    ) -> JoinColumns:
+        no_rows = _inputs.on_device(_native.slice(right, 0, 0), settings)
+        return JoinColumns(options, (self._result, no_rows), settings)
 
     def _selected(self, names: list[str]) -> "Scan":
+        if names == self._result.signature().names():
+            return self
         step = Step(
             lambda *_: lambda cursor: _scan_sources.select(cursor, names), lambda _: {*names}
         )
@@ -285,27 +278,24 @@ class Scan(_inputs.Deferred):
     def _joined(self, right: ArrowData, options: JoinOptions, own: _native.Settings) -> "Scan":
         built: Scan | _native.Table
         if isinstance(right, Scan) and not _has_order(right._signature()):
-            built = right._only_for(options, self, own)
-            sample = built._result
+            built, sample = right, right._result
         else:
             built = _inputs.in_place("right", right, own)
             # The type of an ordered dictionary depends on all of its batches.
             sample = built if _has_order(built.signature()) else _native.slice(built, 0, 0)
 
-        left_names, right_names = (side.signature().names() for side in (self._result, sample))
+        columns = self._join_columns(sample, options, own)
 
         def prepare(settings: _native.Settings, has_rows: bool, wanted: Wanted) -> Add:
             table = built if has_rows else sample
             if isinstance(table, Scan):
-                needed = options.needed_among(right_names, wanted)
-                if needed is not None and len(needed) < len(right_names) == len({*right_names}):
-                    table = table._selected([name for name in right_names if name in needed])
+                table = table._selected(columns.needed(RIGHT, wanted))
                 table = _inputs.in_place("right", table, settings)
             placed = _inputs.on_device(table, settings)
             return lambda cursor: cursor.join(options.native(), placed, own)
 
         scan = self._then(
-            Step(prepare, partial(options.needed_among, left_names)),
+            Step(prepare, lambda wanted: {*columns.needed(LEFT, wanted)}),
             own,
             lambda result, left: options.labelled(
                 result, left, _inputs.on_device(sample, own), own

@@ -36,7 +36,8 @@ def narrow(join: Join, left: pa.Schema, right: pa.Schema, sort: bool) -> Narrowe
     sides = no_rows(left)._handle, no_rows(right)._handle
     columns = JoinColumns(options, sides, _arguments.settings(threads=1))
     sort_keys = _sort_keys(options) if sort else []
-    wanted = [*columns.returned(), *(key for keys in sort_keys for key in keys)]
+    returned = [columns.origins[name] for name in columns.chosen()]
+    wanted = [*returned, *(key for keys in sort_keys for key in keys)]
     # Arrow and Dask lose the length of a table that has no columns.
     carried = list(dict.fromkeys(wanted)) or [Origin(LEFT, options.left_keys[0])]
 
