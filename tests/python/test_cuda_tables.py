@@ -175,6 +175,7 @@ def test_a_scan_yields_device_batches_and_streams_host_ones(files):
         "join left.parquet right.parquet --on k",
         "join left.parquet right.parquet --on k --how full --where left.x>right.y",
         "join left.parquet right.parquet --on k --how mark",
+        "group left.parquet --by s --agg count(*),max(k) --where k>3",
     ],
 )
 def test_the_command_writes_the_same_rows(keyseat_command, cuda, files, line):
