@@ -194,6 +194,17 @@ def test_progress_shows_on_a_terminal(keyseat_command, endless_join):
         assert b" \rkeyseat: interrupted" in read_until(screen, b"interrupted")
 
 
+def test_a_grouping_shows_progress_and_can_be_interrupted(keyseat_command, tmp_path, out):
+    path = write_parquet(tmp_path / "rows", {"k": np.arange(5_000_000) % 1000})
+    words = [keyseat_command, "group", *[path] * 2000, "--by=k", "--threads=2", "-o", out]
+    with terminal(200) as (screen, device), started(*words, stderr=device) as process:
+        assert b"grouping" in read_until(screen, b"grouping")
+        process.send_signal(signal.SIGINT)
+        assert b"keyseat: interrupted" in read_until(screen, b"interrupted")
+        assert process.wait(60) == -signal.SIGINT
+    assert list(out.parent.iterdir()) == []
+
+
 @pytest.mark.parametrize("step", [1, 10], ids=["all rows", "a tenth"])
 @pytest.mark.parametrize("n_files", [1, 2])
 def test_progress_counts_the_rows_that_are_skipped(keyseat_command, tmp_path, step, n_files):
