@@ -60,10 +60,14 @@ class StateArray {
     const auto state_at = [groups, starts = starts_.data()](size_t row) {
       return starts[groups[row] >> kShift] + (groups[row] % kSegment);
     };
-    for (size_t ahead = 0; ahead < std::min(kAhead, n); ++ahead) Prefetch(state_at(ahead));
-    for (; i + kAhead < n; ++i) {
-      Prefetch(state_at(i + kAhead));
-      update(*state_at(i), i);
+    // Sorted rows and new groups walk the states in order, where prefetching only costs time.
+    const auto is_near_first = [&](size_t row) { return groups[row] - groups[0] <= n; };
+    if (n > 0 && !(is_near_first(n / 2) && is_near_first(n - 1))) {
+      for (size_t ahead = 0; ahead < std::min(kAhead, n); ++ahead) Prefetch(state_at(ahead));
+      for (; i + kAhead < n; ++i) {
+        Prefetch(state_at(i + kAhead));
+        update(*state_at(i), i);
+      }
     }
     for (; i < n; ++i) update(*state_at(i), i);
   }
