@@ -31,6 +31,7 @@ void SweepGroupTable(const std::string& signature, size_t n_batches, Settings se
   SCOPED_TRACE(signature);
   const kst_type* types = &TypeOf(signature);
   std::vector<OwnedBatch> batches;
+  batches.reserve(n_batches);
   for (size_t i = 0; i < n_batches; ++i) {
     batches.emplace_back(*types, DrawColumns(signature, i, kRows + (2 * i)));
   }

@@ -33,6 +33,10 @@ CALLS = {
     "join": lambda _, **options: len(keyseat.join(TABLE, TABLE, "k", **options)),
     "join_indices": lambda _, **options: len(keyseat.join_indices(TABLE, TABLE, "k", **options)),
     "join_count": lambda _, **options: keyseat.join_count(TABLE, TABLE, "k", **options),
+    "group_by": lambda _, **options: len(
+        keyseat.group_by(TABLE, "k", {"n": "count(*)"}, **options)
+    ),
+    "distinct": lambda _, **options: len(keyseat.distinct(TABLE, **options)),
     "read_parquet": lambda path, **options: len(keyseat.read_parquet(path, **options)),
     "scan_parquet": lambda path, **options: sum(map(len, keyseat.scan_parquet(path, **options))),
 }
