@@ -116,6 +116,34 @@ TEST_F(CppScanTest, EndsAtASinksFailure) {
   EXPECT_EQ(scan.Count(threads_), 60);
 }
 
+TEST_F(CppScanTest, KeepsThePartitionThatATableWouldHave) {
+  const std::vector<Table> parts =
+      PartitionTable(registry_, {}, left_, left_.Select({"k"}), {3, 5});
+  for (uint32_t part = 0; part < parts.size(); ++part) {
+    Scan scan(registry_, threads_, left_);
+    EXPECT_EQ(test::ReadTable(scan.Partition({"k"}, part, 3, 5).Read(threads_).get()),
+              test::ReadTable(parts[part].get()));
+  }
+  ExpectInvalid("not number 3 of 3", [&] { Scan(registry_, {}, left_).Partition({"k"}, 3, 3); });
+}
+
+TEST_F(CppScanTest, TakesTablesFromACallback) {
+  const kst_table_source next = [](void* state, const kst_context* context, kst_table** table,
+                                   kst_error* error) {
+    return kst_scan_next(static_cast<kst_scan*>(state), context, table, error);
+  };
+  const auto fed_by = [&](const Scan& source, const char* signature) {
+    return Scan(internal::ResultOf<kst_scan*>(kst_scan_from_callback, registry_.get(), nullptr,
+                                              Type::Parse(signature).get(), next, source.get()));
+  };
+  const Scan source(registry_, {}, left_);
+  Scan scan = fed_by(source, "(k: int32?, a: int32)");
+  EXPECT_EQ(Sorted(scan.Join(right_, on_).Read(threads_)),
+            Sorted(JoinTables(registry_, {}, left_, right_, on_)));
+  const Scan other(registry_, {}, left_);
+  ExpectInvalid("gave a table of", [&] { fed_by(other, "(k: int64, a: int32)").Count({}); });
+}
+
 TEST_F(CppScanTest, RefusesMisuseAndStaysAsItWas) {
   Scan scan(registry_, {}, left_);
   const kst_pair_filter filter = {sizeof filter, nullptr, nullptr};

@@ -94,6 +94,30 @@ TEST(Scan, RunsAChainOfStepsIntoEachSink) {
   }
 }
 
+TEST(Scan, KeepsAPartitionOfACallbacksTables) {
+  const TableHandle table = DrawTable("(k: int8?, t: utf8_view?)", 1);
+  const kst_table_source next = [](void* state, const kst_context*, kst_table** rows,
+                                   kst_error* error) -> kst_code {
+    const kst_table* unread = std::exchange(*static_cast<const kst_table**>(state), nullptr);
+    return unread == nullptr ? KST_OK : kst_table_slice(unread, 0, UINT64_MAX, rows, error);
+  };
+  SweepBriefly(
+      [&](Trial& t) {
+        const kst_table* unread = nullptr;
+        const auto new_source = [&] {
+          unread = table.get();
+          return t.Make<kst_scan_from_callback>(BundledRegistry(), t.context(),
+                                                kst_table_signature(table.get()), next, &unread);
+        };
+        const auto scan = new_source();
+        const char* key = "k";
+        const kst_partition_rule rule = {sizeof rule, 2, 0, nullptr};
+        t.Call<kst_scan_partition>(scan.get(), &key, 1, &rule, 1, t.choice());
+        NoteAllRows(t, scan.get(), new_source);
+      },
+      {kTunedThreads});
+}
+
 template <auto kExport, auto kScan, class Stream>
 void SweepStream() {
   const TableHandle table = DrawTable("(k: dictionary<int8, utf8>?)", 1);

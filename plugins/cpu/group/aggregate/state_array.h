@@ -3,7 +3,9 @@
 #define KEYSEAT_PLUGINS_CPU_GROUP_AGGREGATE_STATE_ARRAY_H_
 
 #include <algorithm>
+#include <bit>
 #include <cstdint>
+#include <utility>
 #include <vector>
 
 #include "keyseat/internal/prefetch.hpp"
@@ -58,10 +60,14 @@ class StateArray {
     const auto state_at = [groups, starts = starts_.data()](size_t row) {
       return starts[groups[row] >> kShift] + (groups[row] % kSegment);
     };
-    for (size_t ahead = 0; ahead < std::min(kAhead, n); ++ahead) Prefetch(state_at(ahead));
-    for (; i + kAhead < n; ++i) {
-      Prefetch(state_at(i + kAhead));
-      update(*state_at(i), i);
+    // Sorted rows and new groups walk the states in order, where prefetching only costs time.
+    const auto is_near_first = [&](size_t row) { return groups[row] - groups[0] <= n; };
+    if (n > 0 && !(is_near_first(n / 2) && is_near_first(n - 1))) {
+      for (size_t ahead = 0; ahead < std::min(kAhead, n); ++ahead) Prefetch(state_at(ahead));
+      for (; i + kAhead < n; ++i) {
+        Prefetch(state_at(i + kAhead));
+        update(*state_at(i), i);
+      }
     }
     for (; i < n; ++i) update(*state_at(i), i);
   }
@@ -80,9 +86,10 @@ class StateArray {
   }
 
  private:
-  static constexpr int kShift = 18;  // 8-byte states then fill a huge page, and outgrow an L2 cache
+  // A segment fills a huge page. Within one, prefetching cost more than it saved (Zen 5).
+  static constexpr int kShift = sizeof(State) < 8 ? 19 : 18;
   static constexpr uint32_t kSegment = 1U << kShift;
-  static constexpr size_t kAhead = 64;
+  static constexpr size_t kAhead = 128;  // with 5M groups, 64 took 30% longer
 
   MemorySource source_;
   State empty_;
