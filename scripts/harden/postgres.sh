@@ -5,11 +5,11 @@
 (($#)) || set -- 16 17 18 asan
 for run in "$@"; do
   [[ $run == @(16|17|18|asan) ]] || misuse "harden postgres takes 16, 17, 18 and asan"
-  if [[ $run != asan ]] && ! command -v micromamba >/dev/null; then
-    say "this job needs micromamba on the PATH, to fetch PostgreSQL from conda-forge"
-    exit 1
-  fi
 done
+if ! command -v micromamba >/dev/null; then
+  say "this job needs micromamba on the PATH, to fetch PostgreSQL from conda-forge"
+  exit 1
+fi
 build_for_postgres
 
 # Root's server runs as nobody, who may not be able to read the clone.
@@ -20,15 +20,12 @@ chmod 755 "$scratch"
 
 failed=()
 for run in "$@"; do
-  if [[ $run == asan ]]; then
-    pg_config=$(sed -n 's/^BINDIR = //p' build/hosts/postgres/pg_config.txt)/pg_config
-    options=(-Db_sanitize=address,undefined -Ddebug=true)
-  else
-    micromamba create --yes --quiet --prefix "$scratch/$run" --override-channels \
-      --channel conda-forge "postgresql=$run"
-    pg_config=$scratch/$run/bin/pg_config
-    options=()
-  fi
+  version=$run options=()
+  # Debian's server hangs if the sanitizer is preloaded, as its p11-kit starts before the sanitizer.
+  [[ $run != asan ]] || version=18 options=(-Db_sanitize=address,undefined -Ddebug=true)
+  pg_config=$scratch/$version/bin/pg_config
+  [[ -x $pg_config ]] || micromamba create --yes --quiet --prefix "$scratch/$version" \
+    --override-channels --channel conda-forge "postgresql=$version"
   say "run $run: $("$pg_config" --version)"
   wrapper=$scratch/build-$run
   meson setup "$wrapper" --werror -Dpostgres_only=true -Dpg_config="$pg_config" \
