@@ -61,6 +61,22 @@ static inline Path* table_scan_path(PlannerInfo* root, RelOptInfo* rel, Cost sta
                                         rel->lateral_relids, NULL, SINCE_17(NIL) NIL);
 }
 
+/* Since 18, a node that a setting disables is counted rather than made costly. */
+static inline void add_disabled_nodes(Path* path, const Path* child) {
+#if PG_VERSION_NUM >= 180000
+  path->disabled_nodes += child->disabled_nodes;
+#endif
+}
+
+/* Since 18. The server computes such a column from the others, so no file has it. */
+static inline bool is_virtual(const FormData_pg_attribute* attribute) {
+#if PG_VERSION_NUM >= 180000
+  return attribute->attgenerated == ATTRIBUTE_GENERATED_VIRTUAL;
+#else
+  return false;
+#endif
+}
+
 #if PG_VERSION_NUM >= 180000
 #define pg_attribute_noreturn() pg_noreturn
 

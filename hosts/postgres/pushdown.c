@@ -216,6 +216,7 @@ CustomPath* pushdown_path(PlannerInfo* root, RelOptInfo* rel, const Pushdown* pu
     Path* child = ((Step*)lfirst(cell))->path;
     custom->custom_paths = lappend(custom->custom_paths, child);
     path->parallel_safe &= child->parallel_safe;
+    add_disabled_nodes(path, child);
   }
 
   /* With keys, only the server's estimate has the rows of one run. */

@@ -97,7 +97,8 @@ Reader* reader_create(Session* session, Relation table, const List* attributes,
 List* all_attributes(Relation table) {
   List* attributes = NIL;
   for (int i = 0; i < RelationGetNumberOfAttributes(table); ++i) {
-    if (TupleDescAttr(RelationGetDescr(table), i)->attisdropped) continue;
+    const FormData_pg_attribute* attribute = TupleDescAttr(RelationGetDescr(table), i);
+    if (attribute->attisdropped || is_virtual(attribute)) continue;
     attributes = lappend_int(attributes, i + 1);
   }
   return attributes;

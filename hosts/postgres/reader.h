@@ -76,7 +76,7 @@ typedef struct Reader {
  * is NIL. */
 Reader* reader_create(Session* session, Relation table, const List* attributes,
                       const List* positions);
-/* The table's attributes that have not been dropped. */
+/* The table's attributes that are neither dropped nor virtual. */
 List* all_attributes(Relation table);
 
 /* Reads the footers and checks the types, unless that has been done. */

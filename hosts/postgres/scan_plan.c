@@ -77,6 +77,7 @@ static List* needed_attributes(const PlannerInfo* root, const RelOptInfo* rel, R
   }
   List* attributes = NIL;
   for (int i = bms_next_member(used, WHOLE_ROW); i >= 0; i = bms_next_member(used, i)) {
+    if (is_virtual(TupleDescAttr(RelationGetDescr(table), i - WHOLE_ROW - 1))) continue;
     attributes = lappend_int(attributes, i - WHOLE_ROW);
   }
   return attributes;
