@@ -66,6 +66,9 @@ static double read_bound(Reader* reader, const char* name) {
     bound = fmax(bound, magnitude_at(type, &groups.columns[KST_STATISTIC_MIN], i));
     bound = fmax(bound, magnitude_at(type, &groups.columns[KST_STATISTIC_MAX], i));
   }
+  /* The current context may outlive the session, whose memory this is. */
+  kst_table_free(*statistics);
+  *statistics = NULL;
   return bound;
 }
 

@@ -75,7 +75,11 @@ const kst_type* scope_type_of(const Scope* scope, const kst_expr* expression) {
                                             &signature, NULL, bound, &session->error);
   if (code == KST_INVALID || code == KST_UNSUPPORTED) return NULL;
   session_check(session, code);
-  return copy_type(kst_projection_type(*bound)->children[0]);
+  const kst_type* type = copy_type(kst_projection_type(*bound)->children[0]);
+  /* The current context may outlive the session, whose memory this is. */
+  kst_projection_free(*bound);
+  *bound = NULL;
+  return type;
 }
 
 ReaderColumn* computed_column(Node* source, const char* alias, const kst_type* stored, Oid type,
