@@ -132,15 +132,19 @@ const ReaderColumn* exact_sort_key(const Scope* scope, Node* key, Oid order, boo
   return *is_descending || strategy == BTLessStrategyNumber ? column : NULL;
 }
 
+/* A cast that changes no bits, as to char, may still change which values are equal. `column` is
+ * NULL unless the expression is one. */
+static bool keeps_equality(const ReaderColumn* column, Node* expression) {
+  return equals_by_bytes(exprCollation(expression)) &&
+         (column == NULL || ordering_family(exprType(expression)) == ordering_family(column->type));
+}
+
 /* A group shows the scale of its first row, so a key's must not vary. */
 static const ReaderColumn* group_key_of(const Scope* scope, Node* key, Grouping* grouping) {
-  if (!equals_by_bytes(exprCollation(key))) return NULL;
   const ReaderColumn* column = scope_find(scope, key);
-  if (column != NULL) {
-    const bool is_same_type = ordering_family(exprType(key)) == ordering_family(column->type);
-    return column->converter.key_kind != KEY_NONE && is_same_type ? scope_find_declared(scope, key)
-                                                                  : NULL;
-  }
+  if (!keeps_equality(column, key)) return NULL;
+  if (column != NULL)
+    return column->converter.key_kind != KEY_NONE ? scope_find_declared(scope, key) : NULL;
   ExactValue value;
   if (!exact_value(scope, key, 0, &value) || value.varying_scale != NULL) return NULL;
   if (value.can_fail) grouping->fallible = lappend(grouping->fallible, key);
@@ -252,7 +256,7 @@ static List* add_count(GroupingWork* work, const Aggref* call, Node* argument) {
                                   scope_type_of(work->scope, value.expression) == NULL)) {
     return NIL;
   }
-  if (is_distinct && !equals_by_bytes(exprCollation(argument))) return NIL;
+  if (is_distinct && !keeps_equality(column, argument)) return NIL;
   if (value.can_fail) work->grouping->fallible = lappend(work->grouping->fallible, argument);
   return list_make1(count_column(
       (Node*)call, add_call(work, function, argument, function, value.expression), INT8OID));

@@ -33,8 +33,9 @@ class PartitionStep final : public ScanStep {
     return Cat("partition ", chosen_.part, " of ", chosen_.n_parts);
   }
 
-  ColumnPlaces Prepare(const kst_context& context, const ColumnPlaces& wanted) override {
-    picker_ = std::make_unique<RowPicker>(registry_, context.device, signature_, wanted, choice_);
+  ColumnPlaces Prepare(const kst_context& context, const TypePtr& input,
+                       const ColumnPlaces& wanted) override {
+    picker_ = std::make_unique<RowPicker>(registry_, context.device, input, wanted, choice_);
     return Union(wanted, operands_);
   }
 
