@@ -8,6 +8,7 @@
 #include <string>
 #include <vector>
 
+#include "keyseat/cpp/handle.hpp"
 #include "tests/parquet/encode.h"
 #include "tests/parquet/writer.h"
 #include "tests/support/arena.h"
@@ -394,6 +395,45 @@ TEST(Damage, EvenAColumnOfTheNullTypeHasOneDictionary) {
   const Fields null_type = {{10, Struct({{11, Struct({})}})}};
   ExpectRefusal({{{"n", kInt32, pages, null_type, size}}, {1}},
                 "page 1: a dictionary follows another page");
+}
+
+// The footer claims that the strings are mostly codes, though one page is PLAIN.
+TEST(Reading, GivesAGroupingCodesAndARestartedScanStringsAgain) {
+  FileSpec spec = Sample();
+  spec.columns[0].metadata = {{2, List({I32(kRleDictionary)})}, {6, I64(1)}};
+  const std::string bytes = spec.Bytes();
+  const char* const keys[] = {"s"};
+  const char* const joined[] = {"n"};
+  const TableHandle built =
+      ReadAll(Open(FileSpec{{InCodec(0, IntegerPage())}, {3}}.Bytes()), Options());
+  kst_join_inputs inputs = internal::Sized<kst_join_inputs>();
+  inputs.right = built.get();
+  inputs.left_keys = inputs.right_keys = joined;
+  inputs.n_keys = 1;
+  kst_group_options options = internal::Sized<kst_group_options>();
+  options.by = keys;
+  options.n_by = 1;
+
+  for (const kst_string_layout strings : kStringLayouts) {
+    InjectFailures([&](const kst_context& context) {
+      const FileHandle file = Open(bytes);
+      const ScanHandle scan = StartScan(file, Options(strings));
+      CallOrThrow(kst_scan_join, scan.get(), &inputs, nullptr);
+      kst_table* table = nullptr;
+      CallOrThrow(kst_scan_group_by, scan.get(), &context, &options, &table);
+      const TableHandle groups(table, kst_table_free);
+      CheckAsArrow(groups);
+      EXPECT_THAT(ReadTable(groups.get())[0],
+                  testing::UnorderedElementsAre(Value(kLong), Value("x"), kNull));
+
+      CallOrThrow(kst_scan_restart, scan.get(), StartScan(file, Options(strings)).release());
+      CallOrThrow(kst_scan_read, scan.get(), nullptr, &table);
+      const TableHandle rows(table, kst_table_free);
+      CheckAsArrow(rows);
+      EXPECT_THAT(ReadTable(rows.get())[0],
+                  testing::UnorderedElementsAreArray(Values{kLong, "x", kLong, kNull, kLong, "x"}));
+    });
+  }
 }
 
 TEST(Reading, SurvivesRefusalAndCancellation) {

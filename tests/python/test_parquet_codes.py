@@ -87,18 +87,11 @@ def test_keys_come_back_in_their_own_type(tmp_path, strings, type_):
 
 @pytest.mark.parametrize("strings", ["view", "dictionary"])
 def test_a_filter_rebuilds_no_dictionary(coded, strings):
-    """A copy of the kept entries would take a kernel's call for each of nine row groups."""
-
-    def copies(where):
-        scan = keyseat.scan_parquet(coded, where=where, strings=strings, threads=1)
-        with keyseat.profile() as profile:
-            keyseat.group_by(scan, "key", {"n": "count(*)"}, threads=1)
-        return sum(entry.calls for entry in profile.entries if entry.plugin == "cpu_copy")
-
+    """That would take a gather for each of the nine row groups."""
+    scan = keyseat.scan_parquet(coded, where="key in ('a', 'thirteen byte')", strings=strings)
     with keyseat.profile() as profile:
-        keyseat.scan_parquet(coded, where="number % 7 = 0").count()
-    own = sum(entry.calls for entry in profile.entries if entry.plugin == "cpu_copy")
-    assert copies("number % 7 = 0") - own < copies(None) + 9
+        keyseat.group_by(scan, "key", {"n": "count(*)"}, threads=1)
+    assert sum(entry.calls for entry in profile.entries if entry.operation == "gather") < 9
 
 
 @pytest.mark.parametrize("where", CONDITIONS)
