@@ -38,19 +38,22 @@ template <class Offset>
 void CheckOffsets(const Range& range) {
   const kst_column& column = range.column;
   const auto last = Load<Offset>(column.values, column.offset + column.length);
-  const auto is_bad = [values = column.values, last](int64_t position) {
-    const auto begin = Load<Offset>(values, position);
-    const auto end = Load<Offset>(values, position + 1);
-    return int{begin < 0} | int{end < begin} | int{end > last};
+  // Negative if the row's offsets are bad. SSE2 can subtract 64-bit numbers, but not compare them.
+  const auto faults = [values = column.values, last](int64_t position) {
+    using Unsigned = std::make_unsigned_t<Offset>;
+    const auto begin = Load<Unsigned>(values, position);
+    const auto end = Load<Unsigned>(values, position + 1);
+    const auto limit = static_cast<Unsigned>(last);
+    return static_cast<Offset>(begin | end | limit | (end - begin) | (limit - end));
   };
   // This loop has no exit, so that it is vectorised; the culprit is looked for afterwards.
-  int any_bad = 0;
+  Offset all_faults = 0;
   for (int64_t position = range.begin; position < range.end; ++position) {
-    any_bad |= is_bad(position);
+    all_faults |= faults(position);
   }
-  if (any_bad == 0) return;
+  if (all_faults >= 0) return;
   int64_t position = range.begin;
-  while (is_bad(position) == 0) ++position;
+  while (faults(position) >= 0) ++position;
   throw range.Fault(position, "offsets ", Load<Offset>(column.values, position), " and ",
                     Load<Offset>(column.values, position + 1), " are not in order between 0 and ",
                     last);
