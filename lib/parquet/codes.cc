@@ -1,15 +1,16 @@
 #include "lib/parquet/codes.h"
 
 #include <algorithm>
-#include <array>
 #include <memory>
 #include <numeric>
 #include <string_view>
 #include <utility>
 
 #include "keyseat/kernel/column.hpp"
+#include "keyseat/kernel/expr_types.hpp"
 #include "keyseat/kernel/memory.hpp"
 #include "keyseat/kernel/type.hpp"
+#include "keyseat/sdk/decode.hpp"
 #include "lib/parquet/bounds.h"
 
 namespace keyseat::lib::parquet {
