@@ -15,7 +15,6 @@
 #include <utility>
 #include <vector>
 
-#include "keyseat/abi/order.h"
 #include "lib/expr/conditions.h"
 #include "lib/expr/evaluator.h"
 #include "lib/group/groups.h"
@@ -28,15 +27,11 @@ namespace keyseat::lib {
 namespace {
 
 // A thread's own table and states stay in its share of the last cache up to about here.
-constexpr uint32_t kMostOwnGroups = 256 << 10;
+constexpr uint32_t kCachedOwnGroups = 256 << 10;
+// Few threads may have more, up to this many in all: merging them costs less than sharing the rows.
+constexpr uint32_t kAllOwnGroups = 4 << 20;
 // Merging a group costs about as much as sharing this many rows directly.
 constexpr uint64_t kLeastRowsPerGroup = 3;
-// So that a thread seldom finds a partition taken.
-constexpr uint32_t kPartitionsPerThread = 4;
-// With more, a batch has too few rows for each to repay the calls.
-constexpr uint32_t kMostPartitions = 256;
-// Hosts split their rows by the first levels, which would leave most partitions empty.
-constexpr uint32_t kPartitionLevel = 0x6772'6F75;
 // Computed arguments of so many rows stay in the second-level cache.
 constexpr uint32_t kArgumentRows = 8192;
 
@@ -44,10 +39,9 @@ class Grouping {
  public:
   Grouping(const GroupPlan& plan, const kst_context& context)
       : plan_(plan),
-        shared_(plan.partition == nullptr
-                    ? 0
-                    : std::min<uint64_t>(uint64_t{kPartitionsPerThread} * Concurrency(context),
-                                         kMostPartitions)) {}
+        n_threads_(Concurrency(context)),
+        most_own_groups_(std::max(kCachedOwnGroups, kAllOwnGroups / n_threads_)),
+        shared_(plan.splitter ? plan.splitter->n_parts() : 0) {}
 
   // Many tasks may call it at once.
   void Add(const kst_context& context, const Batch& batch) {
@@ -72,7 +66,10 @@ class Grouping {
     }
     const bool is_shared =
         std::ranges::any_of(shared_, [](const Partition& part) { return part.groups.has_value(); });
-    if (shared_.empty() || (!is_shared && n_to_merge <= kMostOwnGroups)) {
+    // Through the partitions, all threads merge all groups, at about twice the cost for each.
+    const uint64_t shared_cost = 2 * (n_to_merge + workers[0]->own->size()) / n_threads_;
+    if (shared_.empty() ||
+        (!is_shared && n_to_merge <= std::max<uint64_t>(shared_cost, kCachedOwnGroups))) {
       for (Worker* other : std::span(workers).subspan(1)) {
         for (const Batch& batch : other->own->Finish(context, Form::kPartial)) {
           ThrowIfCancelled(context);
@@ -99,9 +96,7 @@ class Grouping {
   // What one task at a time works with.
   struct Worker {
     Worker(const GroupPlan& plan, const kst_context& context)
-        : own(std::in_place, plan, context),
-          numbers(DataMemory(context)),
-          selections(DataMemory(context)) {
+        : own(std::in_place, plan, context), numbers(DataMemory(context)), parts(context) {
       if (const ProgramPtr& program = plan.from_scan.program) {
         evaluator.emplace(program, context);
         computed.emplace(context, *program);
@@ -126,7 +121,7 @@ class Grouping {
     std::optional<ProjectedColumns> computed;
     std::vector<kst_column> operands;
     Buffer<uint32_t> numbers;
-    Buffer<uint32_t> selections;
+    KeySplitter::Parts parts;
   };
 
   struct Partition {
@@ -135,13 +130,20 @@ class Grouping {
   };
 
   void AddWith(Worker& worker, const kst_context& context, const Batch& batch) {
+    uint64_t expected_groups = 0;
     if (worker.n_to_share == 0) {
+      const uint32_t had = worker.own->size();
       AddToOwn(worker, context, plan_.from_scan, batch);
+      // If keys are drawn evenly, the share of rows with a known key is that of the known keys.
+      const uint32_t n_known = batch.n_rows - (worker.own->size() - had);
+      expected_groups = uint64_t{worker.own->size()} * batch.n_rows / std::max(n_known, 1U);
     } else {
       --worker.n_to_share;
       Share(worker, context, plan_.from_scan, batch);
+      expected_groups = worker.own->size();
     }
-    if (shared_.empty() || worker.own->size() <= kMostOwnGroups) return;
+    if (shared_.empty() || worker.own->size() <= kCachedOwnGroups) return;
+    if (expected_groups <= most_own_groups_) return;
     // The data may change, so its own groups get another try, ever more seldom.
     constexpr uint32_t kFirstPause = 64;
     constexpr uint32_t kLongestPause = 1024;
@@ -175,32 +177,16 @@ class Grouping {
     }
   }
 
-  // Orders the rows by partition in `selections`, and returns where each partition's rows start.
-  std::vector<uint64_t> Split(Worker& worker, const kst_context& context, const Batch& kept) const {
-    const auto n_parts = static_cast<uint32_t>(shared_.size());
-    const uint32_t n = kept.n_rows;
-    const std::vector<kst_column> columns = plan_.keys->KeysOf(kept);
-    const kst_batch keys = BatchOf(columns, n);
-    worker.numbers.reset(n);
-    worker.selections.reset(n);
-    std::vector<uint64_t> starts(n_parts + 1);
-    plan_.partition->Call(&kst_partition_functions::assign, context, n, &keys, n_parts,
-                          kPartitionLevel, worker.numbers.data());
-    plan_.partition->Call(&kst_partition_functions::group, context, 0, worker.numbers.data(),
-                          nullptr, n, n_parts, worker.selections.data(), starts.data());
-    return starts;
-  }
-
   void Share(Worker& worker, const kst_context& context, const GroupInput& input,
              const Batch& batch) {
     const Batch kept = ColumnsAt(batch, input.kept);
-    const std::vector<uint64_t> starts = Split(worker, context, kept);
+    plan_.splitter->Split(context, BatchOf(plan_.keys->KeysOf(kept), kept.n_rows), worker.parts);
     const auto operands = worker.Operands(context, input, batch, 0, batch.n_rows);
     const auto count = [&](size_t part) {
-      return static_cast<uint32_t>(starts[part + 1] - starts[part]);
+      return static_cast<uint32_t>(worker.parts.Selection(part).size());
     };
     const auto add = [&](Groups& groups, size_t part) {
-      const uint32_t* selection = worker.selections.data() + starts[part];
+      const uint32_t* selection = worker.parts.Selection(part).data();
       const uint32_t* numbers =
           groups.Assign(context, kept, selection, count(part), worker.numbers);
       groups.Update(context, input, BatchOf(operands, count(part), selection), numbers);
@@ -208,7 +194,7 @@ class Grouping {
 
     // A partition with far more than its share has a frequent key, for which threads would queue.
     const uint64_t most_rows =
-        std::max<uint64_t>(2 * uint64_t{batch.n_rows} / shared_.size(), 1024);
+        std::max<uint64_t>(3 * uint64_t{batch.n_rows} / (2 * shared_.size()), 1024);
     std::deque<size_t> waiting;
     for (size_t part = 0; part < shared_.size(); ++part) {
       if (&input == &plan_.from_scan && count(part) > most_rows) {
@@ -235,6 +221,8 @@ class Grouping {
   }
 
   const GroupPlan& plan_;
+  const uint32_t n_threads_;
+  const uint32_t most_own_groups_;
   std::vector<Partition> shared_;  // empty with one thread or no keys
   std::mutex mutex_;               // guards `idle_`
   std::list<Worker> idle_;

@@ -5,6 +5,7 @@ lib_sources += files(
   'group_table.cc',
   'grouping.cc',
   'groups.cc',
+  'key_splitter.cc',
   'plan.cc',
   'row_copier.cc',
 )

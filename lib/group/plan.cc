@@ -8,7 +8,6 @@
 #include <string_view>
 #include <utility>
 
-#include "keyseat/abi/order.h"
 #include "lib/expr/conditions.h"
 #include "lib/ops/common_signature.h"
 #include "lib/ops/project.h"
@@ -16,6 +15,14 @@
 
 namespace keyseat::lib {
 namespace {
+
+uint32_t PartitionCount(const kst_context& context) {
+  // A thread then seldom finds all that it needs taken. More make each selection sparser.
+  constexpr uint64_t kPerThread = 2;
+  // With more, a batch has too few rows for each to repay the calls.
+  constexpr uint64_t kMost = 256;
+  return std::min(kPerThread * Concurrency(context), kMost);
+}
 
 void CheckResultNames(const GroupSpec& spec) {
   if (!spec.keeps_rows && spec.by.empty() && spec.aggregates.empty()) {
@@ -93,8 +100,8 @@ GroupPlan::GroupPlan(const Registry& registry, const kst_context& context, Scan&
     keys.emplace(registry, context.device, MakeSignature(std::move(types)), places, choice,
                  lifetime);
     if (Concurrency(context) > 1) {
-      const TypePtr signature = SelectColumns(keys->copier.signature(), places);
-      partition = registry.Bind({KST_OP_PARTITION, context.device, {signature}, choice.ForKeys()});
+      splitter.emplace(registry, context.device, SelectColumns(keys->copier.signature(), places),
+                       choice.ForKeys(), PartitionCount(context));
     }
   }
   wanted = Union(SortedPlaces(std::move(wanted)), SortedPlaces(from_scan.kept));

@@ -12,6 +12,7 @@
 #include "lib/expr/program.h"
 #include "lib/group/aggregator.h"
 #include "lib/group/group_table.h"
+#include "lib/group/key_splitter.h"
 #include "lib/scan/scan.h"
 
 namespace keyseat::lib {
@@ -55,7 +56,7 @@ struct GroupPlan {
   GroupInput from_groups;  // kept rows, followed by partial states
   TypePtr kept_signature;  // with each key's own type, and not that of its codes
   std::optional<BoundKeys> keys;
-  KernelPtr partition;  // of the keys; null with one thread
+  std::optional<KeySplitter> splitter;  // unless there is one thread or no key
   std::vector<std::string> names;
   std::vector<std::unique_ptr<BoundAggregate>> aggregates;
 

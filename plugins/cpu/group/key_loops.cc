@@ -243,7 +243,7 @@ void FindIds(const SlotTable& table, const uint32_t* HWY_RESTRICT hashes, size_t
   PerKey<uint32_t> homes;
   PerKey<uint32_t> tags;
   for (size_t i = 0; i < n; ++i) {
-    homes[i] = hashes[i] >> 1 >> (31 - layout.bucket_bits);  // HomeOf, in 32 bits
+    homes[i] = layout.HomeOf(hashes[i]);
     tags[i] = layout.TagOf(hashes[i]);
   }
   // The last slot stands in if none matches.
@@ -297,15 +297,45 @@ void VerifyWords(const uint64_t* keys, WordBlock words, size_t n, uint32_t* ids)
   kLoops[words.size() < kLoops.size() ? words.size() : 0](keys, words, n, ids);
 }
 
-// Fills the first of the `empty` slots. It stores the whole bucket, whose address is known early.
-HWY_INLINE void FillSlot(SlotBucket& bucket, uint32_t empty, uint32_t slot) {
+template <size_t kWords>
+size_t TryFirstChoicesOf(const SlotTable& table, const uint64_t* keys, WordBlock words,
+                         const uint32_t* HWY_RESTRICT hashes, size_t n,
+                         uint32_t* HWY_RESTRICT numbers, PerKey<uint32_t>& missing) {
+  const SlotLayout layout = table.layout();
+  for (size_t i = 0; i < n; ++i) {
+    numbers[i] =
+        (layout.HomeOf(hashes[i]) << SlotBucket::kSlotBits) + layout.FirstChoice(hashes[i]);
+  }
+  const SlotBucket* slots = table.buckets();
+  size_t n_missing = 0;
+#pragma GCC unroll 4
+  for (size_t i = 0; i < n; ++i) {
+    // An empty slot leads to the words of id 0, which can equal the row's.
+    const uint32_t id = Load<uint32_t>(slots, numbers[i]) & layout.id_mask;
+    numbers[i] = id - 1;
+    if (id == 0 || !HasWords<kWords>(keys, id, words, i)) [[unlikely]] {
+      missing[n_missing++] = static_cast<uint32_t>(i);
+    }
+  }
+  return n_missing;
+}
+
+size_t TryFirstChoices(const SlotTable& table, const uint64_t* keys, WordBlock words,
+                       const uint32_t* hashes, size_t n, uint32_t* numbers,
+                       PerKey<uint32_t>& missing) {
+  constexpr std::array kLoops = {TryFirstChoicesOf<0>, TryFirstChoicesOf<1>, TryFirstChoicesOf<2>};
+  return kLoops[words.size() < kLoops.size() ? words.size() : 0](table, keys, words, hashes, n,
+                                                                 numbers, missing);
+}
+
+// Fills the slot whose bit is `chosen`. It stores the whole bucket, whose address is known early.
+HWY_INLINE void FillSlot(SlotBucket& bucket, uint32_t chosen, uint32_t slot) {
   static constexpr std::array<uint32_t, 8> kBits = {1, 2, 4, 8, 16, 32, 64, 128};
   const RowTag d;
-  const auto first = hn::Set(d, empty & (0 - empty));
   for (size_t s = 0; s < bucket.slots.size(); s += hn::Lanes(d)) {
     uint32_t* slots = bucket.slots.data() + s;
-    const auto is_first = hn::Eq(first, hn::LoadU(d, kBits.data() + s));
-    hn::Store(hn::IfThenElse(is_first, hn::Set(d, slot), hn::Load(d, slots)), d, slots);
+    const auto is_chosen = hn::Eq(hn::Set(d, chosen), hn::LoadU(d, kBits.data() + s));
+    hn::Store(hn::IfThenElse(is_chosen, hn::Set(d, slot), hn::Load(d, slots)), d, slots);
   }
 }
 
@@ -328,8 +358,10 @@ HWY_INLINE uint32_t Insert(SlotTable& table, uint32_t n_keys, const uint32_t* ha
       const uint32_t empty = MatchSlots(bucket, 0, 0);
       if (empty == 0) continue;
       append(++n_keys, row);
-      FillSlot(bucket, empty, tag | n_keys);
-      if (step != 0) table.NoteDisplaced(hash, home ^ step, std::countr_zero(empty));
+      const uint32_t wanted = empty & (1U << SlotLayout::FirstChoice(hash));
+      const uint32_t chosen = wanted | (empty & (0 - empty) & (0 - uint32_t{wanted == 0}));
+      FillSlot(bucket, chosen, tag | n_keys);
+      if (step != 0) table.NoteDisplaced(hash, home ^ step, std::countr_zero(chosen));
       return n_keys;
     }
   };
@@ -385,6 +417,7 @@ KeyLoops TargetKeyLoops() {
           HashWords,
           FindIds,
           VerifyWords,
+          TryFirstChoices,
           InsertWords,
           InsertStrings};
 }

@@ -101,6 +101,11 @@ struct KeyLoops {
                    size_t key_words, uint32_t* ids);
   // Turns each id into a number, which is kNoNumber unless `keys` has the row's words at that id.
   void (*verify_words)(const uint64_t* keys, WordBlock words, size_t n, uint32_t* ids);
+  // In place of those two and list_missing, for a table so empty that nearly every key has its
+  // first choice of slot.
+  size_t (*try_first_choices)(const SlotTable& table, const uint64_t* keys, WordBlock words,
+                              const uint32_t* hashes, size_t n, uint32_t* numbers,
+                              PerKey<uint32_t>& missing);
   // Each numbers one or more rows, and adds the keys that are new. The table has room for them all,
   // and so has `keys`. The first returns the new number of keys.
   uint32_t (*insert_words)(SlotTable& table, uint64_t* keys, uint32_t n_keys, WordBlock words,

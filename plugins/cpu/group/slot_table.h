@@ -25,7 +25,9 @@ struct alignas(32) SlotBucket {
 };
 
 struct SlotLayout {
-  uint32_t HomeOf(uint32_t hash) const { return (uint64_t{hash} << bucket_bits) >> 32; }
+  uint32_t HomeOf(uint32_t hash) const { return hash >> 1 >> (31 - bucket_bits); }
+  // The slot of its home that a key takes, if that is empty.
+  static uint32_t FirstChoice(uint32_t hash) { return hash & LowBits(SlotBucket::kSlotBits); }
   uint32_t TagOf(uint32_t hash) const { return (hash << bucket_bits) & ~id_mask; }
 
   uint32_t bucket_bits = 0;

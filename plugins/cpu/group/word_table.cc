@@ -5,6 +5,15 @@
 #include "keyseat/internal/join_matches.hpp"
 
 namespace keyseat::cpu {
+namespace {
+
+// A small hash table is kept nearly empty, in up to 128 KiB. Up to about this many keys, looking in
+// one slot is then faster than searching a bucket.
+constexpr uint32_t kMostSparseKeys = 2000;
+constexpr size_t kSparseRoomPerKey = 32;
+constexpr size_t kSparseRoom = 20'000;
+
+}  // namespace
 
 WordTable::WordTable(const KeyLoops& loops, const kst_allocator& allocator, WordHasher hasher,
                      size_t n_words, size_t array_slots)
@@ -109,11 +118,19 @@ void WordTable::NumberByHash(size_t n, uint32_t* numbers) {
   PerKey<uint32_t> hashes;
   PerKey<uint32_t> missing;
   loops_->hash_words(hasher_, block(), n, hashes.data());
-  loops_->find_ids(slots_, hashes.data(), n, keys_.data(), n_words(), numbers);
-  loops_->verify_words(keys_.data(), block(), n, numbers);
-  const size_t n_missing = loops_->list_missing(numbers, n, missing);
+  const bool is_sparse = size_ <= kMostSparseKeys;
+  size_t n_missing = 0;
+  if (is_sparse) {
+    n_missing = loops_->try_first_choices(slots_, keys_.data(), block(), hashes.data(), n, numbers,
+                                          missing);
+  } else {
+    loops_->find_ids(slots_, hashes.data(), n, keys_.data(), n_words(), numbers);
+    loops_->verify_words(keys_.data(), block(), n, numbers);
+    n_missing = loops_->list_missing(numbers, n, missing);
+  }
   if (n_missing == 0) return;
   Reserve(size_ + n_missing);
+  if (is_sparse) slots_.Reserve(std::min(kSparseRoom, kSparseRoomPerKey * (size_ + n_missing)));
   size_ = loops_->insert_words(slots_, keys_.data(), size_, block(), hashes.data(),
                                {missing.data(), n_missing}, numbers);
 }
