@@ -207,8 +207,8 @@ INSTANTIATE_TEST_SUITE_P(Types, GroupKeys, testing::ValuesIn(kSignatures));
 int64_t Scattered(int64_t i) { return static_cast<int64_t>(Mix(i)); }
 
 // Large enough for prefetching, for many doublings, and for buckets that overflow.
-TEST(GroupKeysAtScale, EveryRowItsOwnGroupAndThenEveryRowAgain) {
-  constexpr uint32_t kGroups = 40'000;
+TEST(GroupKeysAtScale, EveryRowItsOwnGroupAndThenHalfOfThemAgain) {
+  constexpr uint32_t kGroups = 90'000;
   const std::vector<std::pair<const char*, std::function<Value(int64_t)>>> kinds = {
       {"(int64)", [](int64_t i) { return Scattered(i); }},
       {"(int32)", [](int64_t i) { return -7 * i; }},
@@ -216,7 +216,7 @@ TEST(GroupKeysAtScale, EveryRowItsOwnGroupAndThenEveryRowAgain) {
   };
   for (const auto& [signature, value] : kinds) {
     Stream stream(signature);
-    stream.AddRows(2 * kGroups, 30'000, [&](int64_t i) { return value((i * 7) % kGroups); });
+    stream.AddRows(3 * kGroups / 2, 30'000, [&](int64_t i) { return value((i * 7) % kGroups); });
     stream.ExpectReference(EachShapeAndTarget());
   }
 }

@@ -169,13 +169,18 @@ def test_random_groupings_match_duckdb(seed):
 
 
 @pytest.mark.parametrize("threads", [1, 2, 9])
-@pytest.mark.parametrize("shape", ["all distinct", "one hot key", "sorted runs", "repeats late"])
+@pytest.mark.parametrize(
+    "shape", ["all distinct", "one hot key", "sorted runs", "repeats late", "hot key late"]
+)
 def test_many_groups(shape, threads):
     n = 1_500_000
     rng = np.random.default_rng(1)
     ids = {
         "all distinct": lambda: rng.permutation(n),
         "one hot key": lambda: np.where(rng.random(n) < 0.5, 7, np.arange(n)),
+        "hot key late": lambda: np.where(
+            rng.random(n) * n + n // 2 < np.arange(n), 7, np.arange(n)
+        ),
         "sorted runs": lambda: np.arange(n) // 4,
         "repeats late": lambda: np.arange(n) % (n // 2),
     }[shape]()
@@ -195,6 +200,17 @@ def test_many_groups(shape, threads):
     )
     assert np.array_equal(np.sort(rows["k"]), keys * 1_000_003)
     assert rows.select(["k", "v"]).equals(table.take(rows["row"]))
+
+
+@pytest.mark.parametrize("n_spread", [0, 700_000, 1_000_000])
+def test_many_groups_of_several_keys(n_spread):
+    """Rows are partitioned by `b` alone if it is spread at first, even if it then stops being."""
+    ids = np.arange(1_500_000) % 1_000_000
+    b = pa.array(ids // 2, mask=ids >= n_spread)
+    table = pa.table({"a": ids % 2, "b": b, "t": pa.array(ids // 2).cast(pa.string()), "v": ids})
+    found = keyseat.group_by(table, ["a", "b", "t"], {"v": "min(v)", "n": "count(*)"}, threads=2)
+    expected = table[:1_000_000].append_column("n", [np.repeat([2, 1], 500_000)])
+    assert pa.table(found).sort_by("v").columns == expected.columns
 
 
 def is_key(array):

@@ -43,7 +43,7 @@ class DictionaryKeys final : public Numberer {
 #pragma GCC unroll 8
     for (size_t i = 0; i < values.n; ++i) numbers[i] = by_code[codes[i]];
     PerKey<uint32_t> missing;
-    const size_t n_missing = loops_->list_missing(numbers, rows.n, missing);
+    const size_t n_missing = loops_->list_from(kNoNumber, numbers, rows.n, missing);
     if (n_missing == 0) return;
 
     PerKey<uint32_t> picks;

@@ -2,9 +2,9 @@
 #include <algorithm>
 #include <cstdint>
 #include <memory>
-#include <numeric>
 #include <string>
 #include <string_view>
+#include <utility>
 
 #include "keyseat/kernel/key_checks.hpp"
 #include "plugins/cpu/common/block.h"
@@ -20,7 +20,8 @@ constexpr uint64_t kRowsBetweenPolls = 256 * uint64_t{kKeyRows};
 
 class NumberedGroups final : public GroupIndex {
  public:
-  explicit NumberedGroups(std::unique_ptr<Numberer> numberer) : numberer_(std::move(numberer)) {}
+  NumberedGroups(const KeyLoops& loops, std::unique_ptr<Numberer> numberer)
+      : loops_(&loops), numberer_(std::move(numberer)) {}
 
   void Assign(const kst_context& context, const kst_batch& keys, kst_assignment& out) override {
     kst_column columns = {};
@@ -45,22 +46,24 @@ class NumberedGroups final : public GroupIndex {
                    uint32_t* new_rows) const {
     const uint32_t n_new = numberer_->size() - next;
     if (n_new == 0) return;
-    const auto first = static_cast<uint32_t>(rows.first);
-    if (n_new == rows.n) {
-      std::iota(new_rows, new_rows + n_new, first);
-    } else {
-      // Backwards, so that a group's first row is written last. Older groups share a spare place.
-      PerKey<uint32_t> firsts;
-      const size_t last = rows.n - 1;
+    PerKey<uint32_t> listed;
+    PerKey<uint32_t> earliest;
+    const uint32_t* firsts = listed.data();
+    if (const size_t n = loops_->list_from(next, groups, rows.n, listed); n != n_new) {
+      // Backwards, so that a group's first row is written last.
       ScatterInGroups(
-          rows.n, [=](size_t i) { return std::min(groups[last - i] - next, n_new); },
-          [&](size_t i, uint32_t place) { firsts[place] = first + (last - i); });
-      std::copy_n(firsts.begin(), n_new, new_rows);
+          n, [&](size_t i) { return groups[listed[n - 1 - i]] - next; },
+          [&](size_t i, uint32_t group) { earliest[group] = listed[n - 1 - i]; });
+      firsts = earliest.data();
     }
-    if (rows.picks == nullptr) return;
-    for (uint32_t g = 0; g < n_new; ++g) new_rows[g] = rows.picks[new_rows[g]];
+    const auto first = static_cast<uint32_t>(rows.first);
+    const uint32_t* picks = rows.picks;
+    for (size_t g = 0; g < n_new; ++g) {
+      new_rows[g] = picks == nullptr ? first + firsts[g] : picks[firsts[g]];
+    }
   }
 
+  const KeyLoops* loops_;
   std::unique_ptr<Numberer> numberer_;
 };
 
@@ -76,7 +79,8 @@ class GroupKernel {
   GroupKernel& operator=(const GroupKernel&) = delete;
 
   std::unique_ptr<GroupIndex> NewIndex(const kst_context& context) const {
-    return std::make_unique<NumberedGroups>(plan_(MemorySource(*context.allocator).allocator));
+    return std::make_unique<NumberedGroups>(settings_.loops,
+                                            plan_(MemorySource(*context.allocator).allocator));
   }
 
  private:

@@ -195,22 +195,23 @@ void MarkChanges(WordBlock words, size_t n, uint32_t* HWY_RESTRICT marks) {
   }
 }
 
-size_t ListMissing(const uint32_t* numbers, size_t n, PerKey<uint32_t>& missing) {
+size_t ListFrom(uint32_t least, const uint32_t* numbers, size_t n, PerKey<uint32_t>& rows) {
   uint32_t largest = 0;
   for (size_t i = 0; i < n; ++i) largest = numbers[i] > largest ? numbers[i] : largest;
-  if (largest != kNoNumber) return 0;
+  if (largest < least) return 0;
   const RowTag d;
   size_t count = 0;
   size_t i = 0;
   for (; i + hn::Lanes(d) <= n; i += hn::Lanes(d)) {
-    const auto is_missing = hn::Eq(hn::LoadU(d, numbers + i), hn::Set(d, kNoNumber));
-    hn::StoreU(hn::Add(hn::Set(d, static_cast<uint32_t>(i)), KeptLanes(is_missing)), d,
-               missing.data() + count);
-    count += hn::CountTrue(d, is_missing);
+    const auto some = hn::LoadU(d, numbers + i);
+    const auto is_listed = hn::Eq(some, hn::Max(some, hn::Set(d, least)));
+    hn::StoreU(hn::Add(hn::Set(d, static_cast<uint32_t>(i)), KeptLanes(is_listed)), d,
+               rows.data() + count);
+    count += hn::CountTrue(d, is_listed);
   }
   for (; i < n; ++i) {
-    missing[count] = static_cast<uint32_t>(i);
-    count += numbers[i] == kNoNumber;
+    rows[count] = static_cast<uint32_t>(i);
+    count += numbers[i] >= least;
   }
   return count;
 }
@@ -246,13 +247,17 @@ void FindIds(const SlotTable& table, const uint32_t* HWY_RESTRICT hashes, size_t
     homes[i] = layout.HomeOf(hashes[i]);
     tags[i] = layout.TagOf(hashes[i]);
   }
-  // The last slot stands in if none matches.
-  const auto find = [&](size_t i) HWY_ATTR {
-    const SlotBucket& bucket = buckets[homes[i]];
-    ids[i] = bucket.slots[std::countr_zero(MatchSlots(bucket, tags[i], layout.id_mask) | 0x80U)];
+  // The last slot that was searched stands in if none matches.
+  const auto match = [&](size_t i, uint32_t step) HWY_ATTR {
+    return MatchSlots(buckets[homes[i] ^ step], tags[i], layout.id_mask);
   };
-  const bool is_large = table.bytes() > kCachedBytes;
+  const bool is_large = table.bytes() > 4 * kCachedBytes;
   if (is_large) {
+    // It searches the rest of the cache line too, or a displaced key would be a miss on its own.
+    const auto find = [&](size_t i) HWY_ATTR {
+      const uint32_t slot = std::countr_zero(match(i, 0) | (match(i, 1) << 8) | 0x8000U);
+      ids[i] = Load<uint32_t>(buckets, (homes[i] << SlotBucket::kSlotBits) ^ slot);
+    };
     const size_t ahead = std::min<size_t>(n, kPrefetchDistance);
     for (size_t i = 0; i < ahead; ++i) Prefetch(buckets + homes[i]);
     for (size_t i = ahead; i < n; ++i) {
@@ -262,7 +267,9 @@ void FindIds(const SlotTable& table, const uint32_t* HWY_RESTRICT hashes, size_t
     for (size_t i = n - ahead; i < n; ++i) find(i);
   } else {
 #pragma GCC unroll 4
-    for (size_t i = 0; i < n; ++i) find(i);
+    for (size_t i = 0; i < n; ++i) {
+      ids[i] = buckets[homes[i]].slots[std::countr_zero(match(i, 0) | 0x80U)];
+    }
   }
   for (size_t i = 0; i < n; ++i) {
     const uint32_t id = ids[i] ^ tags[i];
@@ -413,7 +420,7 @@ KeyLoops TargetKeyLoops() {
           StringsToWords,
           ViewsToWords,
           MarkChanges,
-          ListMissing,
+          ListFrom,
           HashWords,
           FindIds,
           VerifyWords,

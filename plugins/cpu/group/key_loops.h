@@ -91,17 +91,17 @@ struct KeyLoops {
 
   // Marks with kNoNumber the keys that differ from the one before, and the others with 0.
   void (*mark_changes)(WordBlock words, size_t n, uint32_t* marks);
-  // Lists the rows that have kNoNumber, and returns how many there are.
-  size_t (*list_missing)(const uint32_t* numbers, size_t n, PerKey<uint32_t>& missing);
+  // Lists the rows whose number is `least` or more, and returns how many there are.
+  size_t (*list_from)(uint32_t least, const uint32_t* numbers, size_t n, PerKey<uint32_t>& rows);
 
   void (*hash_words)(WordHasher hasher, WordBlock words, size_t n, uint32_t* hashes);
-  // Writes the id in the first slot of each home bucket that has the hash's tag, or 0. In a large
+  // Writes the id in the first slot at each hash's home that has its tag, or 0. In a large
   // table it also fetches that id's `key_words` of `keys`.
   void (*find_ids)(const SlotTable& table, const uint32_t* hashes, size_t n, const uint64_t* keys,
                    size_t key_words, uint32_t* ids);
   // Turns each id into a number, which is kNoNumber unless `keys` has the row's words at that id.
   void (*verify_words)(const uint64_t* keys, WordBlock words, size_t n, uint32_t* ids);
-  // In place of those two and list_missing, for a table so empty that nearly every key has its
+  // In place of those two and list_from, for a table so empty that nearly every key has its
   // first choice of slot.
   size_t (*try_first_choices)(const SlotTable& table, const uint64_t* keys, WordBlock words,
                               const uint32_t* hashes, size_t n, uint32_t* numbers,

@@ -46,7 +46,7 @@ class BytesTable {
       numbers[i] = id != 0 && stored_.Equals(id, strings, i) ? id - 1 : kNoNumber;
     }
     PerKey<uint32_t> missing;
-    const size_t n_missing = loops_->list_missing(numbers, n, missing);
+    const size_t n_missing = loops_->list_from(kNoNumber, numbers, n, missing);
     if (n_missing == 0) return;
     slots_.Reserve(size() + n_missing);
     loops_->insert_strings(slots_, stored_, strings, hashes.data(), {missing.data(), n_missing},

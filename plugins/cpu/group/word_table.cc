@@ -59,7 +59,7 @@ void WordTable::NumberInArray(size_t n, uint32_t* numbers) {
     for (size_t i = 0; i < n; ++i) look_up(i);
   }
   PerKey<uint32_t> missing;
-  const size_t n_missing = loops_->list_missing(numbers, n, missing);
+  const size_t n_missing = loops_->list_from(kNoNumber, numbers, n, missing);
   if (n_missing == 0) return;
   Reserve(size_ + n_missing);
   PerKey<uint32_t> found;
@@ -98,7 +98,7 @@ bool WordTable::HasRuns(size_t n) const {
 void WordTable::NumberRuns(size_t n, uint32_t* numbers) {
   PerKey<uint32_t> starts;
   loops_->mark_changes(block(), n, numbers);
-  const size_t n_runs = loops_->list_missing(numbers, n, starts);
+  const size_t n_runs = loops_->list_from(kNoNumber, numbers, n, starts);
   for (PerKey<uint64_t>& word : block_) {
     for (size_t r = 0; r < n_runs; ++r) word[r] = word[starts[r]];
   }
@@ -126,7 +126,7 @@ void WordTable::NumberByHash(size_t n, uint32_t* numbers) {
   } else {
     loops_->find_ids(slots_, hashes.data(), n, keys_.data(), n_words(), numbers);
     loops_->verify_words(keys_.data(), block(), n, numbers);
-    n_missing = loops_->list_missing(numbers, n, missing);
+    n_missing = loops_->list_from(kNoNumber, numbers, n, missing);
   }
   if (n_missing == 0) return;
   Reserve(size_ + n_missing);
