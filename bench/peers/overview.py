@@ -25,6 +25,7 @@ ROWS = (
     ("Inner joins, other keys", "Other keys", ("",)),
     ("Inner joins, all rows match", "Every row matches", ("",)),
     ("Other kinds of join", "Other kinds of join", ("",)),
+    ("Group-by", "Group-by", ("",)),
     ("Row hash", "Row hash", ("",)),
     ("Parquet read", "Parquet", ("",)),
     ("Filtered Parquet read", "Filtered reads", ("",)),
