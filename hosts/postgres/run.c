@@ -4,6 +4,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 
 #include "hosts/postgres/builder.h"
@@ -74,6 +75,13 @@ static void prepare_scan(Run* run, Step* step) {
   state->without_keys = filtered_create(state->reader, step->conditions, node, state->context);
 }
 
+/* A subquery may have parameters that its arguments do not show. */
+static bool has_parameters(Node* node, void* unused) {
+  if (node == NULL) return false;
+  if (IsA(node, Param)) return ((Param*)node)->paramkind != PARAM_EXTERN;
+  return IsA(node, SubPlan) || expression_tree_walker(node, has_parameters, NULL);
+}
+
 void run_prepare(Run* run, Step* step) {
   check_stack_depth();
   PlanState* node = &run->node->ss.ps;
@@ -81,12 +89,15 @@ void run_prepare(Run* run, Step* step) {
   state->number = run->n_steps++;
   state->positions = positions_in(step->columns);
   state->is_volatile = contain_volatile_functions((Node*)step->conditions);
+  state->has_parameters = step->kind == STEP_ROWS ||
+                          has_parameters((Node*)list_make2(step->conditions, step->keys), NULL);
   ListCell* cell;
   foreach (cell, step->inputs) {
     Step* input = lfirst(cell);
     run_prepare(run, input);
     state->positions = bms_add_members(state->positions, input->state->positions);
     state->is_volatile |= input->state->is_volatile;
+    state->has_parameters |= input->state->has_parameters;
   }
   const bool reads_conditions = step->kind != STEP_SCAN && step->kind != STEP_CHECK;
   run->tested =

@@ -18,6 +18,7 @@ typedef struct Run {
   Bitmapset* tested; /* the positions whose values some step reads */
   int n_steps;
   List* server_rows;
+  bool is_repeated;   /* the node has been run before */
   bool names_kernels; /* for EXPLAIN */
   bool cannot_split;  /* a step has run out of memory in its smallest parts */
 } Run;
@@ -26,6 +27,7 @@ typedef struct StepState {
   int number;
   Bitmapset* positions; /* that it can give */
   bool is_volatile;     /* so it gives other rows when it is opened again */
+  bool has_parameters;  /* so it may give other rows in a rescan */
   /* Where the server evaluates expressions, on a scan tuple of its own. */
   ExprContext* context;
   ExprState* check;
@@ -38,6 +40,10 @@ typedef struct StepState {
   Bitmapset* too_long; /* those among them where it is too long */
 
   struct ServerRows* rows;
+
+  /* Of a join that is run repeatedly: its built side, and the request that this was read for. */
+  Stream* kept;
+  Bitmapset* kept_positions;
 
   /* For EXPLAIN: */
   List* kernels;

@@ -122,6 +122,67 @@ static Stream* read_built_side(Stream* side, uint32* n_parts) {
   return built;
 }
 
+static void forget_built_side(const Step* join) {
+  if (join->state->kept != NULL) MemoryContextDelete(join->state->kept->memory);
+  join->state->kept = NULL;
+}
+
+/* From its second run on, a node keeps the built sides that are the same in each. */
+static Stream* find_built_side(Run* run, Step* step, Request request, const Part* part,
+                               const Stream* stream, uint32* n_parts) {
+  StepState* state = step->state;
+  Step* input = list_nth(step->inputs, step->build_side);
+  const bool is_fixed = run->is_repeated && part == NULL && request.has_rows &&
+                        request.lookup_columns == NIL && !input->state->has_parameters &&
+                        !input->state->is_volatile;
+  if (is_fixed && state->kept != NULL && bms_equal(request.positions, state->kept_positions))
+    return state->kept;
+  if (request.has_rows) forget_built_side(step);
+  Stream* built = stream_create(run->session, stream->memory);
+  open_side(run, step, step->build_side, request, part, built);
+  built = read_built_side(built, n_parts);
+  if (!is_fixed) return built;
+
+  const List* below = steps_of_kind(input, STEP_JOIN);
+  ListCell* cell;
+  foreach (cell, below) forget_built_side(lfirst(cell));
+  MemoryContext caller = MemoryContextSwitchTo(built->memory);
+  state->kept_positions = bms_copy(request.positions);
+  MemoryContextSwitchTo(caller);
+  MemoryContextSetParent(built->memory, run->session->memory);
+  return state->kept = built;
+}
+
+/* The table is built only when the stream starts, and it is then too late to split the pass. */
+static void reserve_hash_table(const Step* step, const Stream* built, Stream* stream,
+                               uint32* n_parts) {
+  Session* session = stream->session;
+  const kst_type keys = stream_signature_of(built, keys_in(step, built));
+  const kst_join_options options = {
+      .struct_size = sizeof options,
+      .kind = step->join,
+      .choice = &by_storage,
+      .build_side = step->build_side == LEFT_SIDE ? KST_BUILD_LEFT : KST_BUILD_RIGHT};
+  kst_join** join = HOLD(kst_join);
+  SESSION_CALL(session, kst_join_bind, settings_registry(), &session->context, &keys, &keys,
+               &options, join);
+  uint64 table_bytes;
+  uint64 least;
+  uint64 most;
+  SESSION_CALL(session, kst_table_byte_count, built->table, &table_bytes);
+  SESSION_CALL(session, kst_join_memory_bound, *join, &session->context, 0, 0, &least);
+  SESSION_CALL(session, kst_join_memory_bound, *join, &session->context,
+               kst_table_row_count(built->table), table_bytes, &most);
+  const size_t needed = most - least; /* which a split can lessen */
+  const size_t room = session_free_bytes(session) / 4 * 3;
+  if (needed > room) {
+    *n_parts = (uint32)Min((needed / Max(room, 1)) + 1, PG_UINT16_MAX);
+    session_fail_at_limit(session);
+  }
+  stream->reserved += needed;
+  session->reserved += needed;
+}
+
 static void open_join_pass(Run* run, Step* step, Request request, const Part* part, Stream* stream,
                            uint32* n_parts) {
   const int build_side = step->build_side;
@@ -136,12 +197,9 @@ static void open_join_pass(Run* run, Step* step, Request request, const Part* pa
     no_rows = stream_collect(no_rows, 0, SIZE_MAX);
   }
 
-  Stream* built = stream_create(run->session, stream->memory);
-  open_side(run, step, build_side, request, part, built);
-  built = read_built_side(built, n_parts);
+  Stream* built = find_built_side(run, step, request, part, stream, n_parts);
   const uint64 n_built = kst_table_row_count(built->table);
-  stream->reserved += n_built * BUILD_BYTES_A_ROW;
-  run->session->reserved += n_built * BUILD_BYTES_A_ROW;
+  if (n_built != 0) reserve_hash_table(step, built, stream, n_parts);
 
   Request probing = request;
   probing.has_rows &= n_built != 0 || keeps_unmatched(step->join, 1 - build_side);

@@ -105,6 +105,7 @@ static TupleTableSlot* next_result(CustomScanState* state) {
 static void rewind_steps(CustomScanState* state) {
   StepNode* node = (StepNode*)state;
   close_stream(node);
+  node->run.is_repeated |= node->progress != UNSTARTED;
   node->progress = UNSTARTED;
   ListCell* cell;
   foreach (cell, node->run.server_rows) server_rows_rewind(lfirst(cell), state->ss.ps.chgParam);
