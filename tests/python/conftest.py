@@ -8,6 +8,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 
+pytest.register_assert_rewrite("postgres_support")
+
 
 @pytest.fixture(scope="session")
 def repository():

@@ -224,8 +224,8 @@ def test_keyseat_drops_the_rows_of_the_conditions_that_it_shows(db, is_pushed):
         assert ("Pushed Filter" in node) == (node["Rows Removed by Filter"] == 0) == is_pushed, form
 
 
-def skipped_rows(node, prefix=""):
-    start = f"{prefix}Rows Skipped by "
+def skipped_rows(node):
+    start = "Rows Skipped by "
     return {key[len(start) :]: n for key, n in node.items() if key.startswith(start) and n != 0}
 
 
@@ -244,12 +244,12 @@ def test_explain_counts_the_rows_that_each_level_skipped(db):
     assert not any("skip" in name or "statistics" in name for name in node["Kernels Run"])
     assert db.scan(query, "VERBOSE")["Pushed Filter"] == "((t.part = 2) AND (t.i = 2345))"
 
-    node = db.scan(f"SELECT * FROM ({query}) a LEFT JOIN t b ON a.s = b.s AND b.i >= 2000")
-    assert skipped_rows(node, "Left ") == expected
+    left, right = db.sides(f"SELECT * FROM ({query}) a LEFT JOIN t b ON a.s = b.s AND b.i >= 2000")
+    assert skipped_rows(left) == expected
     # The left side's one key rules out more than the condition does.
     by_key = {"Statistics": 6000, "Page Index": 1800, "Pushed Filter": 198}
-    assert skipped_rows(node, "Right ") == by_key
-    assert node["Right Pushed Filter"] == "(b.i >= 2000)"
+    assert skipped_rows(right) == by_key
+    assert right["Pushed Filter"] == "(b.i >= 2000)"
 
 
 def test_a_bloom_filter_skips_row_groups(db):

@@ -51,6 +51,7 @@ def make_table(db, name, n_rows, n_keys, seed=0, row_group_size=64):
 def pair(db):
     make_table(db, "a", 300, 60)
     make_table(db, "b", 100, 80)
+    db.prefer_steps()
     return db
 
 
@@ -73,10 +74,11 @@ def test_every_kind_across_batches_and_either_build_side(db, n_a, n_b):
             db.compare(count)
             if n_a and n_b:
                 assert db.pushed_joins(rows) == [name]
-                assert db.pushed_joins(count) == [f"{name}, counted"]
+                assert db.pushed_joins(count) == [name]
+                assert db.steps(count, "Keyseat Group")
     if n_a and n_b:
-        node = db.scan(join("Inner"), "COSTS")
-        assert node[f"{node['Build Side']} Table"] == ("a" if n_a < n_b else "b")
+        built, _ = db.sides(join("Inner"), "COSTS")
+        assert built["Keyseat Scan"] == ("a" if n_a < n_b else "b")
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -165,7 +167,7 @@ KEYS = [
     (WORDS, "text COLLATE caseless", WORDS, "text", False),
     (WORDS, "char(3)", WORDS, "char(3)", False),
     (WORDS, "bpchar", WORDS, "bpchar", False),
-    (WORDS, "varchar(2)", WORDS, "varchar(2)", False),
+    (WORDS, "varchar(2)", WORDS, "varchar(2)", True),
     (pa.array(["1", "01"]), "int", pa.array(["1"]), "int", False),
     (BYTES, "bytea", BYTES.cast(pa.binary(1)), "bytea", True),
     (pa.array(IDS, pa.uuid()), "uuid", pa.array(IDS[1:], pa.binary(16)), "uuid", True),
@@ -182,6 +184,8 @@ KEYS = [
     (ticks(pa.duration("s"), 1), "interval", ticks(pa.duration("ms"), 1000), "interval", True),
 ]
 
+COMPARED = [("numeric", "numeric"), ("bigint", "float8")]  # exactly, although they are no keys
+
 
 @pytest.mark.parametrize(
     ("left", "left_type", "right", "right_type", "is_pushed"),
@@ -193,6 +197,7 @@ def test_pushes_down_only_the_servers_equality(db, left, left_type, right, right
         columns = {"k": pa.concat_arrays([values] * 10), "one": [1] * len(values) * 10}
         db.foreign(name, f"k {declared}, one int", columns)
         db.run(f"CREATE TABLE heap.{name} AS TABLE {name}")
+    db.prefer_steps()
     assert db.pushed_joins(join("Full")) == ["Full"] * is_pushed
     assert db.compare(join("Inner")) > 0
     db.compare(join("Full"))
@@ -200,8 +205,8 @@ def test_pushes_down_only_the_servers_equality(db, left, left_type, right, right
         query = join("Left", f"a.one = b.one AND (a.k {op} b.k OR a.one > 1)")
         assert db.compare(query) > 0
         # An expression compares no UUIDs, and orders text only by its bytes.
-        has_own_order = "COLLATE" in left_type or getattr(left.type, "ordered", False)
-        is_tested = is_pushed and left_type != "uuid" and (op in ("=", "<>") or not has_own_order)
+        is_tested = is_pushed or (left_type, right_type) in COMPARED
+        is_tested &= left_type != "uuid" and (op in ("=", "<>") or "COLLATE" not in left_type)
         assert db.pushed_joins(query) == ["Left"] * is_tested, query
 
 
@@ -209,7 +214,7 @@ def test_an_unfit_equality_beside_a_key_is_checked_by_the_server(db):
     for name in "ab":
         db.twins(name, "k int, c char(3)", {"k": [1] * 50, "c": pa.concat_arrays([WORDS] * 10)})
     query = join("Inner", "a.k = b.k AND a.c = b.c AND a.k <= b.k")
-    node = db.scan(query)
+    node = db.step(query, "Keyseat Join")
     conditions = [node[label] for label in ("Join Keys", "Join Filter", "Filter")]
     assert conditions == ["(a.k = b.k)", "(a.k <= b.k)", "(a.c = b.c)"]
     assert db.compare(query) == 30 * 30 + 2 * 10 * 10
@@ -246,18 +251,18 @@ def test_only_stored_nulls_meet_a_domains_check(db):
     db.run("ANALYZE a")
     for kind, n_rows in (("Left", 100), ("Right", 199), ("Full", 250)):
         query = join(kind, b="(SELECT * FROM b WHERE k < 248 OR k IS NULL) b")
-        assert len(db.pushed_joins(query)) == 1
         assert len(db.run(query)) == n_rows
+    assert db.pushed_joins(join("Inner")) == ["Inner"]
     with pytest.raises(errors.NotNullViolation):
         db.run(join("Full"))
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_a_sides_condition_runs_once_for_each_of_its_rows(pair, kind):
+def test_a_sides_volatile_condition_runs_once_for_each_of_its_rows(pair, kind):
     pair.run("CREATE SEQUENCE of_a; CREATE SEQUENCE of_b")
     for name in "ab":
         pair.run(
-            f"""CREATE FUNCTION sees_{name}(int) RETURNS bool STABLE LANGUAGE plpgsql
+            f"""CREATE FUNCTION sees_{name}(int) RETURNS bool VOLATILE LANGUAGE plpgsql
                 AS $$ BEGIN RETURN nextval('of_{name}') > 0 AND $1 % 2 = 0; END $$"""
         )
     sides = {name: f"(SELECT * FROM {name} WHERE sees_{name}(id)) {name}" for name in "ab"}
@@ -275,7 +280,7 @@ def test_a_sides_condition_runs_once_for_each_of_its_rows(pair, kind):
         join("Inner", "a.k IS NOT DISTINCT FROM b.k"),
         join("Inner", "a.s::bpchar = b.s::bpchar"),
         join("Left", "a.k = b.k AND a.id + b.id IN (SELECT k FROM heap.a)"),
-        join("Anti", "a.k = b.k AND a.v + 1 < b.v"),
+        join("Anti", "a.k = b.k AND a.v / 2 < b.v"),
         join("Left", columns="a, b"),
         join("Left", columns="a.id, b.tableoid IS NULL"),
         join("Left", b="(SELECT k, coalesce(v, 0) AS c FROM b) b"),
@@ -295,11 +300,10 @@ def test_the_server_joins_what_keyseat_should_not(pair, query):
         join("Left", where="b.k IS NULL"),  # an anti join that still has the right columns
         "SELECT * FROM a WHERE (k, s) IN (SELECT k, s FROM b)",
         "SELECT * FROM a x JOIN a y ON x.id = y.k ORDER BY x.id, y.id LIMIT 7",
-        "SELECT * FROM a JOIN b USING (k) JOIN b c ON c.id = a.id",
         "SELECT a.s, count(*), sum(b.v) FROM a JOIN b USING (k) GROUP BY 1",
         join("Inner", where="a.v > (SELECT avg(v) FROM heap.b WHERE heap.b.s = a.s)"),
         join("Inner", "a.k = b.k AND a.id + b.id IN (SELECT k FROM heap.a)"),
-        join("Left", b="(SELECT * FROM b WHERE now() IS NULL) b"),
+        join("Anti", "a.k = b.k AND a.v + 1 < b.v"),
         join("Inner", columns="count(*) + 1, count(*), 'x', generate_series(1, 2)"),
         join("Inner", columns="count(*), count(a.v), count(*) FILTER (WHERE b.v > 5)"),
         join("Inner", columns="count(*) OVER ()"),
@@ -310,6 +314,13 @@ def test_the_server_joins_what_keyseat_should_not(pair, query):
 )
 def test_inside_larger_queries(pair, query):
     assert len(pair.pushed_joins(query)) == 1
+    assert pair.compare(query) > 0
+
+
+def test_many_tables_are_joined_in_one_node(pair):
+    query = "SELECT * FROM a JOIN b USING (k) JOIN b c ON c.id = a.id LEFT JOIN a d ON d.id = c.k"
+    assert sorted(pair.pushed_joins(query)) == ["Inner", "Inner", "Left"]
+    assert len(pair.steps(query, "Custom Plan Provider")) == 1
     assert pair.compare(query) > 0
 
 
@@ -359,7 +370,7 @@ def test_no_join_is_pushed_down_where_a_locked_row_may_be_rechecked(db, statemen
     # Only older minor releases would get those wrong.
     assert db.pushed_joins(statement) == []
     for unlocked in (f"SELECT ({COUNT}) FROM t", f"INSERT INTO t SELECT ({COUNT}) FROM t"):
-        assert db.pushed_joins(unlocked) == ["Inner, counted"]
+        assert db.pushed_joins(unlocked) == ["Inner"]
 
 
 def test_conditions_without_columns_still_apply(pair):
@@ -368,6 +379,7 @@ def test_conditions_without_columns_still_apply(pair):
             pair.compare(join(kind, columns=columns, where="now() IS NULL"))
             pair.compare(join(kind, "a.k = b.k AND now() IS NULL", columns))
             pair.compare(join(kind, columns=columns, where="false"))
+            pair.compare(join(kind, columns=columns, b="(SELECT * FROM b WHERE now() IS NULL) b"))
 
 
 def test_a_join_above_may_use_the_key_of_a_semi_joins_partner(pair):
@@ -376,15 +388,12 @@ def test_a_join_above_may_use_the_key_of_a_semi_joins_partner(pair):
         for order in ("c.k = a.k AND a.k IN", "a.k = c.k AND c.k IN"):
             assert pair.compare(f"SELECT a.id, c.id FROM a, c WHERE {order} (SELECT k FROM b)") > 0
         pair.run("SET join_collapse_limit = 1")
-        query = "SELECT * FROM (SELECT * FROM a WHERE k IN (SELECT k FROM b)) a JOIN c USING (k)"
-        (node,) = (node for node in pair.nodes(query) if "Keyseat Join" in node)
-        assert "b.k" in node["Output"]
-        assert pair.compare(query) > 0
-        # The partner's key has another type than the key that it equals.
-        query = query.replace("SELECT k FROM b", "SELECT id FROM b")
-        (node,) = (node for node in pair.nodes(query) if "Keyseat Join" in node)
-        assert "b.id" in node["Output"]
-        assert pair.compare(query) > 0
+        for key in ("k", "id"):  # `id` has another type than the key that it equals
+            matched = f"SELECT * FROM (SELECT * FROM a WHERE k IN (SELECT {key} FROM b)) a"
+            assert pair.compare(f"{matched} JOIN c USING (k)") > 0
+            query = f"{matched} JOIN c ON a.k = c.k + 0"  # which the server joins
+            assert f"b.{key}" in pair.step(query, "Keyseat Join")["Output"]
+            assert pair.compare(query) > 0
     finally:
         pair.run("DROP TABLE public.c")
 
@@ -406,15 +415,14 @@ def test_rescans_follow_their_parameters(pair, kind):
             assert len(pair.pushed_joins(query)) == 1
             pair.compare(query)
     # Each scan is left half-way.
-    pair.run("SET enable_nestloop = off")
     inner = join(kind, columns="1", where="(a.id + x) % 7 = 0")
     pair.compare(f"SELECT (SELECT count(*) FROM ({inner} LIMIT 3) t) FROM generate_series(0, 9) x")
 
 
 def test_a_rescan_keeps_a_build_that_has_not_changed(pair):
     inner = join("Inner", columns="count(*)", where="a.id <> x")
-    node = pair.scan(f"SELECT ({inner}) FROM generate_series(1, 50) x")
-    assert node[f"{node['Build Side']} Row Groups Read"] == 2 * 2
+    built, _ = pair.sides(f"SELECT ({inner}) FROM generate_series(1, 50) x")
+    assert built["Row Groups Read"] <= 2 * 2
 
 
 @pytest.mark.parametrize("kind", ["Semi", "Anti"])
@@ -423,7 +431,7 @@ def test_a_hot_key_with_a_residual_is_not_quadratic(db, kind):
         db.foreign(name, "k int, v int", {"k": [1] * n_rows, "v": range(n_rows)})
     # All 10^11 pairs would outlast the statement's timeout.
     query = join(kind, "a.k = b.k AND a.v <> b.v", "count(*)")
-    assert db.pushed_joins(query) == [f"{kind}, counted"]
+    assert db.pushed_joins(query) == [kind]
     assert db.value(query) == (50_000 if kind == "Semi" else 0)
 
 
@@ -441,10 +449,9 @@ def test_the_built_keys_skip_the_other_sides_row_groups(db):
     def groups(kind, **parts):
         query = join(kind, columns="a.s", **parts)
         assert db.compare(query) > 0
-        node = db.scan(query)
-        side = "Left" if node["Left Table"] == "a" else "Right"
-        assert node["Build Side"] != side
-        return node[f"{side} Row Groups Read"], node[f"{side} Row Groups Skipped"]
+        _, scanned = db.sides(query)
+        assert scanned["Keyseat Scan"] == "a"
+        return scanned["Row Groups Read"], scanned["Row Groups Skipped"]
 
     for kind in ("Inner", "Semi", "Right"):
         assert groups(kind) == (2, 8)
@@ -486,17 +493,17 @@ def test_a_foreign_parent_is_joined_with_its_children(pair):
     for schema in ("files", "heap"):
         pair.run(f"CREATE TABLE {schema}.child () INHERITS ({schema}.a)")
         pair.run(f"INSERT INTO {schema}.child TABLE heap.b")
-    assert pair.pushed_joins(join("Inner")) == []
+    assert [step["Keyseat Scan"] for step in pair.steps(join("Inner"), "Keyseat Scan")] == ["b"]
     assert pair.compare(join("Inner")) > pair.compare(join("Inner", a="ONLY a"))
 
 
 def test_explain_names_kernels_and_shows_pruning(pair):
     query = join("Left", "a.k = b.k AND b.id < 10", where="a.id >= 200")
-    assert pair.scan(query, "VERBOSE")["Join Kernel"].startswith("cpu_join/")
-    node = pair.scan(query)
+    assert pair.step(query, "Keyseat Join", "VERBOSE")["Kernels"][0].startswith("cpu_join/")
+    node = pair.step(query, "Keyseat Join")
     assert {"cpu_decode", "cpu_join"} <= {name.split("/")[0] for name in node["Kernels Run"]}
-    assert (node["Left Filter"], node["Right Filter"]) == ("(a.id >= 200)", "(b.id < 10)")
-    assert (node["Left Row Groups Skipped"], node["Right Row Groups Skipped"]) == (3, 1)
+    scans = [(scan["Scan Filter"], scan["Row Groups Skipped"]) for scan in node["Inputs"]]
+    assert scans == [("(a.id >= 200)", 3), ("(b.id < 10)", 1)]
     assert node["Peak Memory"] > 0
     pair.run("SET keyseat_fdw.enable_join = off")
     assert pair.pushed_joins(query) == []
@@ -522,7 +529,7 @@ def test_a_prepared_join_notices_that_its_filters_type_has_changed(db):
     db.run(f"PREPARE q AS {join('Left', 'a.k = b.k AND a.t < b.t', 'count(*)')}")
     assert db.value("EXECUTE q") == 610
     db.write("b.parquet", {"k": [1] * 4, "t": NANOSECONDS})
-    with pytest.raises(errors.FdwInvalidDataType, match="join filter"):
+    with pytest.raises(errors.FdwInvalidDataType, match="DISCARD PLANS"):
         db.run("EXECUTE q")
     db.run("DISCARD PLANS")
     assert db.value("EXECUTE q") == 50

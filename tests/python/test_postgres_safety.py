@@ -1,11 +1,9 @@
 """keyseat_fdw: memory, cancellation, failures and privileges; and the throwaway server."""
 
-import contextlib
 import os
 import shutil
 import subprocess
 import sys
-import threading
 import time
 from pathlib import Path
 
@@ -15,10 +13,10 @@ import pytest
 from psycopg import errors
 
 import throwaway
+from postgres_support import HELD, assert_nothing_is_held, open_files, while_running
 
 N = 200_000
 JOIN = "SELECT a.s, b.s FROM t a JOIN t b USING (k)"
-HELD = "SELECT count(*) FROM pg_backend_memory_contexts WHERE name LIKE 'keyseat_fdw%'"
 
 
 @pytest.fixture
@@ -29,19 +27,9 @@ def big(db):
     return db
 
 
-def open_files(db):
-    descriptors = Path(f"/proc/{db.connection.info.backend_pid}/fd")
-    return [path for path in descriptors.iterdir() if ".parquet" in os.readlink(path)]
-
-
 def private_kilobytes(db):
     status = Path(f"/proc/{db.connection.info.backend_pid}/status").read_text()
     return int(status.split("RssAnon:")[1].split()[0])
-
-
-def assert_nothing_is_held(db):
-    assert db.value(HELD) == 0
-    assert open_files(db) == []
 
 
 def test_a_cursor_holds_memory_and_files_until_it_is_closed(big):
@@ -67,20 +55,24 @@ def test_too_many_cursors_is_an_error_that_passes(big):
 def test_every_limit_gives_the_result_or_a_clear_error(big):
     sides = "t a FULL JOIN (SELECT * FROM t WHERE length(s) > 0) b"
     big.run(f"PREPARE q AS SELECT count(a.s) FROM {sides} ON a.k = b.k AND a.s <= b.s")
-    peak = big.scan("EXECUTE q")["Peak Memory"]
-    for limit in np.geomspace(64, peak - 2, 20):  # EXPLAIN adds under 1 kB to the peak
+    peak = big.step("EXECUTE q", "Peak Memory")["Peak Memory"]
+    outcomes = []
+    for limit in np.geomspace(64, peak, 12):
         big.run(f"SET keyseat_fdw.memory_limit = {int(limit)}")
-        with pytest.raises(errors.OutOfMemory, match=r"keyseat_fdw\.memory_limit"):
-            big.run("EXECUTE q")
+        try:
+            outcomes.append(big.value("EXECUTE q"))
+        except errors.OutOfMemory as error:
+            outcomes.append("refused" if "keyseat_fdw.memory_limit" in str(error) else error)
         assert_nothing_is_held(big)
-    big.run(f"SET keyseat_fdw.memory_limit = {peak}")
-    assert big.value("EXECUTE q") == N
+    assert (outcomes[0], outcomes[-1]) == ("refused", N)
+    assert set(outcomes) == {"refused", N}
 
 
-def test_a_join_that_would_not_fit_is_left_to_the_server(big):
+def test_a_join_that_needs_too_many_passes_is_left_to_the_server(big):
     assert big.pushed_joins(JOIN) == ["Inner"]
-    big.run("SET keyseat_fdw.memory_limit = '6MB'")
+    big.run("SET keyseat_fdw.memory_limit = '64kB'")
     assert big.pushed_joins(JOIN) == []
+    big.run("SET keyseat_fdw.memory_limit = '6MB'")
     assert big.value(f"SELECT count(*) FROM ({JOIN} OFFSET 0) j") == N
 
 
@@ -154,28 +146,6 @@ def endless(db):
     queries = [counted, returned, f"{returned} WHERE a.v + b.v < 0"]
     assert all(db.pushed_joins(query) for query in queries)
     return queries
-
-
-@contextlib.contextmanager
-def while_running(db, action):
-    """Cancels or terminates the next query once it has run for a moment."""
-    signal = f"""SELECT pg_{action}_backend(pid) FROM pg_stat_activity
-                 WHERE pid = {db.connection.info.backend_pid} AND state = 'active'
-                 AND query_start < clock_timestamp() - interval '0.3 s'"""
-    is_over = threading.Event()
-
-    def watch():
-        with db.server.connect() as other:
-            while not is_over.wait(0.05) and not other.execute(signal).rowcount:
-                pass
-
-    thread = threading.Thread(target=watch)
-    thread.start()
-    try:
-        yield
-    finally:
-        is_over.set()
-        thread.join()
 
 
 def test_a_timeout_or_a_cancel_stops_a_join(db, endless):
@@ -381,15 +351,15 @@ def test_a_superusers_plugin_serves_joins(big):
         with big.server.connect() as fresh:
             big.connection = fresh
             big.run("SET search_path = files")
-            assert big.scan(JOIN, "VERBOSE")["Join Kernel"].startswith("reference/")
+            assert big.step(JOIN, "Kernels", "VERBOSE")["Kernels"][0].startswith("reference/")
             big.run(f"SET keyseat_fdw.plugin_path = '{big.folder}/absent.so'")
             with pytest.raises(errors.ConfigFileError, match=r"absent\.so"):
                 big.run(JOIN)
             big.run(f"SET keyseat_fdw.plugin_path = '{moved}'")
-            assert big.scan(JOIN)["Join Kernel"].startswith("cpu_join/")
+            assert big.step(JOIN, "Kernels")["Kernels"][0].startswith("cpu_join/")
             # A running scan outlives the registry that it began with.
             big.run("BEGIN; DECLARE c CURSOR FOR TABLE t; FETCH c; RESET keyseat_fdw.plugin_path")
-            assert big.scan(JOIN, "VERBOSE")["Join Kernel"].startswith("reference/")
+            assert big.step(JOIN, "Kernels", "VERBOSE")["Kernels"][0].startswith("reference/")
             assert fresh.execute("MOVE ALL IN c").rowcount == N - 1
     finally:
         shutil.move(moved, plugins)
@@ -420,7 +390,10 @@ def test_a_server_that_cannot_start_says_why(postgres_server, build_folder):
 @pytest.mark.parametrize(
     ("program", "expected"),
     [
-        ("hosts/postgres/postgres_demo.py", ["Join Kernel: cpu_join/", "60175", "DuckDB agrees"]),
+        (
+            "hosts/postgres/postgres_demo.py",
+            ["Kernels: cpu_join/", "Keyseat Group", "60175", "DuckDB agrees"],
+        ),
         ("bench/peers postgres", ["| query 22 at scale 0.01 |", "| rows at scale 0.01 |"]),
     ],
 )

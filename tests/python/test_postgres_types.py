@@ -122,7 +122,7 @@ def test_int96_is_rounded_and_joined_as_other_nanoseconds_are(db):
     db.foreign("old", "v timestamp", columns, use_deprecated_int96_timestamps=True)
     assert db.run("TABLE old") == db.run("TABLE plain")
     query = "SELECT count(*) FROM old a JOIN {} b USING (v)"
-    assert db.pushed_joins(query.format("old")) == ["Inner, counted"]
+    assert db.pushed_joins(query.format("old")) == ["Inner"]
     assert db.value(query.format("old")) == db.value(query.format("plain")) == 1200
 
 
