@@ -171,6 +171,26 @@ def test_each_test_of_each_edge_value_keeps_the_servers_rows(db, i):
     assert "Inner" in assert_same_joined_rows(db, conditions)
 
 
+@pytest.mark.parametrize("i", range(len(COLUMNS)), ids=[f"{c[0]} as {c[1]}" for c in COLUMNS])
+def test_each_type_is_grouped_ordered_and_looked_up_as_the_server_does(db, i):
+    load(db, [i])
+    db.prefer_steps()
+    # A group's least row shows which rows are equal, however the group's own value looks.
+    for query in (
+        "SELECT min(k), count(*) FROM t GROUP BY {c}",
+        "SELECT count({c}), count(DISTINCT {c}), count({c}) FILTER (WHERE k > 9) FROM t",
+        "SELECT k FROM t WHERE {c} IN ((SELECT min({c}) FROM t), (SELECT max({c}) FROM t))",
+        "SELECT k FROM t ORDER BY {c} DESC, k LIMIT 33",
+        "SELECT k FROM t ORDER BY {c}, k LIMIT 33",
+        "SELECT k, (SELECT sum(k) FROM t WHERE {c} = a.{c}) FROM heap.t a",
+        "SELECT a.k, b.k, a.{c}, b.{c} FROM t a FULL JOIN heap.t b ON a.{c} = b.{c}",
+        "SELECT a.{c}, b.{c} FROM t a FULL JOIN heap.t b ON a.k = b.k AND a.k > 5",
+    ):
+        db.agreed(query.format(c=f"c{i}"))
+    if COLUMNS[i][3] is INTEGERS or COLUMNS[i][3] is NUMERICS:
+        db.agreed(f"SELECT sum(c{i}), avg(c{i}), max(c{i} * 1.5) FROM t GROUP BY k / 20")
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_random_conditions_keep_the_servers_rows_in_scans_and_joins(db, seed):
     rng = random.Random(seed)

@@ -13,6 +13,7 @@ import pytest
 from psycopg import errors
 
 import throwaway
+import tpch
 from postgres_support import HELD, assert_nothing_is_held, open_files, while_running
 
 N = 200_000
@@ -394,13 +395,18 @@ def test_a_server_that_cannot_start_says_why(postgres_server, build_folder):
             "hosts/postgres/postgres_demo.py",
             ["Kernels: cpu_join/", "Keyseat Group", "60175", "DuckDB agrees"],
         ),
-        ("bench/peers postgres", ["| query 22 at scale 0.01 |", "| rows at scale 0.01 |"]),
+        (
+            "bench/peers postgres --repeats=1",
+            ["| query 22 at scale 0.01 |", "| rows at scale 0.01 |"],
+        ),
     ],
 )
 def test_the_demo_and_the_benchmark_run_and_clean_up(
     postgres_server, repository, build_folder, tmp_path, program, expected
 ):
     folders = [build_folder / "hosts/python", "hosts/examples", "hosts/postgres"]
+    tpch.query_texts(repository / "build" / "tpch")  # so that they are fetched only once
+    (tmp_path / "queries").symlink_to(repository / "build" / "tpch" / "queries")
     flags = ["--scale=0.01", f"--data={tmp_path}", f"--build={build_folder}"]
     output = subprocess.check_output(
         [sys.executable, *program.split(), *flags],
