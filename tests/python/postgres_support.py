@@ -219,7 +219,7 @@ def add_collations(connection):
         return
     connection.execute(
         """CREATE COLLATION "en-x-icu" (locale = 'C.UTF-8');
-           CREATE COLLATION caseless (locale = 'C.UTF-8');
+           CREATE COLLATION caseless (locale = 'C');
            UPDATE pg_collation SET collisdeterministic = false WHERE collname = 'caseless'"""
     )
 
