@@ -14,13 +14,18 @@ static size_t used_by_all_sessions;
 static void* allocate(void* state, size_t size, size_t alignment, void* stream) {
   Session* session = state;
   const size_t limit = settings_memory_limit();
-  session->met_limit = size > limit || used_by_all_sessions > limit - size;
+  const bool meets_limit = size > limit || used_by_all_sessions > limit - size;
   alignment = Max(alignment, sizeof(void*));
+  void* padded = NULL;
   /* Even with MCXT_ALLOC_NO_OOM, an invalid size would call ereport(). */
-  if (session->met_limit || alignment > MaxAllocHugeSize - size) return NULL;
-  void* padded = MemoryContextAllocExtended(session->memory, size + alignment,
-                                            MCXT_ALLOC_HUGE | MCXT_ALLOC_NO_OOM);
-  if (padded == NULL) return NULL;
+  if (!meets_limit && alignment <= MaxAllocHugeSize - size) {
+    padded = MemoryContextAllocExtended(session->memory, size + alignment,
+                                        MCXT_ALLOC_HUGE | MCXT_ALLOC_NO_OOM);
+  }
+  if (padded == NULL) {
+    session->met_limit = meets_limit; /* other allocations may succeed before this is reported */
+    return NULL;
+  }
   void** block = (void**)TYPEALIGN(alignment, (uintptr_t)padded + sizeof(void*));
   block[-1] = padded;
   used_by_all_sessions += size;
