@@ -5,7 +5,7 @@ Keyseat, as for Polars, those are views. Acero gets offsets.
 """
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from typing import Any
 
@@ -172,7 +172,11 @@ def _prepare_group_by(data: DbData, query: Query, threads: int) -> Comparison:
     by, aggregates = query
     texts = {f"a{i}": f"{function}({column})" for i, (function, column) in enumerate(aggregates)}
     ours = partial(keyseat.group_by, loaded.ours, list(by), texts, threads=threads)
-    return _comparison(loaded, query, ours, threads)
+    comparison = _comparison(loaded, query, ours, threads)
+    if by != ALL_IDS or data == DbData():
+        return comparison
+    # On six keys Acero is several times slower than the others, and would take most of the run.
+    return replace(comparison, peers=[peer for peer in comparison.peers if peer[0] != "Acero"])
 
 
 def _prepare_distinct(data: DistinctData, column: str, threads: int) -> Comparison:

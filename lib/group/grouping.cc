@@ -241,6 +241,7 @@ void DecodeKeys(const Registry& registry, const kst_context& context, const Grou
     ParallelFor(context, batches.size(), [&](const kst_context& task, uint64_t b) {
       const Batch& batch = batches[b];
       std::vector<std::vector<Array>> columns;
+      columns.reserve(batch.columns.size());
       for (size_t i = 0; i < batch.columns.size(); ++i) columns.push_back({batch.column(i)});
       kst_column codes = batch.columns[key];
       const Array entries = {codes.children[0], batch.owners[key]};

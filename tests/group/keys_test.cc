@@ -81,6 +81,7 @@ class Stream {
 
   std::vector<kst_batch> batches() const {
     std::vector<kst_batch> views;
+    views.reserve(batches_.size());
     for (size_t b = 0; b < batches_.size(); ++b) {
       views.push_back(selections_[b].empty() ? batches_[b].batch()
                                              : batches_[b].batch(selections_[b]));
