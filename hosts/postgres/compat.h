@@ -4,6 +4,7 @@
 
 #include "postgres.h"
 
+#include "catalog/pg_proc.h"
 #include "commands/explain.h"
 #include "executor/executor.h"
 #include "optimizer/pathnode.h"
@@ -44,6 +45,8 @@ static inline void check_permissions(const RangeTblEntry* entry, Permissions* pe
   alone.perminfoindex = 1;
   ExecCheckPermissions(list_make1(&alone), list_make1(permissions), true);
 }
+
+#define pg_proc_aclcheck(...) object_aclcheck(ProcedureRelationId, __VA_ARGS__)
 #else
 typedef RangeTblEntry Permissions;
 

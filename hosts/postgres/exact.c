@@ -171,7 +171,7 @@ static const char* add_call(GroupingWork* work, const char* purpose, Node* sourc
     return ((AggregateCall*)list_nth(work->grouping->calls, foreach_current_index(cell)))->alias;
   }
   AggregateCall* call = palloc(sizeof *call);
-  *call = (AggregateCall){function, argument,
+  *call = (AggregateCall){function, source, argument,
                           psprintf("%s %d", function, list_length(work->identities))};
   work->identities = lappend(work->identities, identity);
   work->grouping->calls = lappend(work->grouping->calls, call);
@@ -197,7 +197,7 @@ static List* add_sum(GroupingWork* work, const Aggref* call, Node* argument, Exa
   Session* session = work->scope->session;
   const bool is_small = call->aggtype == INT8OID;
   if (!is_small) make_decimal(session, value);
-  const kst_type* term = scope_type_of(work->scope, value->expression);
+  const kst_type* term = scope_type_of(work->scope, argument, value->expression);
   if (term == NULL || term->id == KST_TYPE_NULL) return NIL;
   const kst_type total = is_small ? plain_type(KST_TYPE_INT, sizeof(int64))
                                   : decimal_type(MOST_DECIMAL_DIGITS, term->scale);
@@ -253,7 +253,7 @@ static List* add_count(GroupingWork* work, const Aggref* call, Node* argument) {
       return NIL;
     value.expression = scope_expression(work->scope, column);
   } else if (argument != NULL && (!exact_value(work->scope, argument, 0, &value) ||
-                                  scope_type_of(work->scope, value.expression) == NULL)) {
+                                  scope_type_of(work->scope, argument, value.expression) == NULL)) {
     return NIL;
   }
   if (is_distinct && !keeps_equality(column, argument)) return NIL;

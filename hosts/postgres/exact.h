@@ -22,6 +22,7 @@ const ReaderColumn* exact_sort_key(const Scope* scope, Node* key, Oid order, boo
 
 typedef struct AggregateCall {
   const char* function;
+  Node* source;       /* of the argument */
   kst_expr* argument; /* NULL for count(*) */
   const char* alias;
 } AggregateCall;

@@ -23,7 +23,7 @@
 typedef struct Translation {
   const Scope* scope;
   Session* session;
-  bool reads_footers; /* for bounds that are tighter than the types' */
+
   bool bounds_matter; /* one was too high */
 } Translation;
 
@@ -72,7 +72,7 @@ static bool translate_column(Translation* work, const ReaderColumn* column, Exac
                            : stored->scale;
   value->bound = value->is_decimal ? pow(10, stored->precision - stored->scale)
                                    : ldexp(1, (8 * stored->width) - (stored->id == KST_TYPE_INT));
-  if (work->reads_footers) value->bound = fmin(value->bound, column_bound(column));
+  if (work->scope->reads_footers) value->bound = fmin(value->bound, column_bound(column));
   if (stored->id == KST_TYPE_UINT && stored->width == 8) {
     /* Keyseat's arithmetic would be unsigned. */
     make_decimal(work->session, value);
@@ -324,6 +324,7 @@ static bool translate_branches(Translation* work, List* tests, List* branches, E
           tests == NIL
               ? apply_operator(session, KST_EXPR_IS_NOT_NULL, list_make1(branch.expression))
               : exact_condition(work->scope, list_nth(tests, foreach_current_index(cell)));
+      if (test == NULL) return false;
       if (tests != NIL) operands = lappend(operands, test);
       scales = lappend(scales, test);
     }
@@ -392,11 +393,12 @@ static bool translate_value(Translation* work, Node* expression, ExactValue* val
 }
 
 bool exact_value(const Scope* scope, Node* expression, int spare_digits, ExactValue* value) {
-  Translation work = {.scope = scope, .session = scope->session};
-  for (;; work.reads_footers = true) {
+  Scope own = *scope;
+  Translation work = {.scope = &own, .session = scope->session};
+  for (;; own.reads_footers = true) {
     const bool is_exact = translate_value(&work, expression, value) &&
                           (spare_digits == 0 || has_room(&work, value, spare_digits));
-    if (work.reads_footers || !work.bounds_matter) return is_exact;
+    if (own.reads_footers || !work.bounds_matter) return is_exact;
   }
 }
 
@@ -406,7 +408,7 @@ int32 typmod_of_value(const ExactValue* value, const kst_type* stored) {
 }
 
 ReaderColumn* column_of_value(const Scope* scope, const ExactValue* value, Node* source) {
-  const kst_type* stored = scope_type_of(scope, value->expression);
+  const kst_type* stored = scope_type_of(scope, source, value->expression);
   if (stored == NULL || stored->id == KST_TYPE_NULL) return NULL;
   ReaderColumn* column =
       computed_column(source, "", stored, value->type, typmod_of_value(value, stored));

@@ -62,9 +62,9 @@ static Pushdown* rows_of(const RelOptInfo* rel) {
   ListCell* cell;
   foreach (cell, rows->step->columns) {
     const Var* column = lfirst(cell);
-    rows->columns =
-        lappend(rows->columns,
-                server_column(lfirst(cell), psprintf("%d.%d", column->varno, column->varattno)));
+    rows->columns = lappend(
+        rows->columns,
+        server_column(lfirst(cell), psprintf("%d.%d", column->varno, column->varattno), true));
   }
   return rows;
 }
@@ -268,7 +268,7 @@ static Pushdown* add_conditions(const JoinWork* work, Pushdown* join) {
   join->pending = list_concat(join->pending, pending);
   join->pending_share *=
       fmax(clauselist_selectivity(root, pending, 0, JOIN_INNER, work->special), 1 / join->rows);
-  join->is_volatile |= contain_volatile_functions((Node*)pending);
+  join->is_volatile |= are_volatile(root, pending);
   return join;
 }
 

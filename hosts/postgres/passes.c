@@ -18,6 +18,7 @@ typedef struct Passes {
   Step* step;
   Request request;
   OpenPass open;
+  OpenPass open_rest;
   MemoryContext memory;
   Part* part;
   Stream* stream; /* of the current pass */
@@ -84,17 +85,25 @@ static void next_of_passes(void* state, kst_table** table) {
   while (!stream_next(passes->stream)) {
     while (passes->part != NULL && ++passes->part->index == passes->part->n_parts)
       passes->part = (Part*)passes->part->parent;
-    if (passes->part == NULL) return;
+    if (passes->part == NULL) {
+      if (passes->open_rest == NULL || passes->open == passes->open_rest) return;
+      passes->open = passes->open_rest;
+    }
     MemoryContextDelete(passes->stream->memory);
     open_part(passes);
   }
   *table = stream_take_table(passes->stream);
 }
 
-void open_in_passes(Run* run, Step* step, Request request, OpenPass open, Stream* stream) {
+void open_in_passes(Run* run, Step* step, Request request, OpenPass open, OpenPass open_rest,
+                    Stream* stream) {
   Passes* passes = palloc(sizeof *passes);
-  *passes = (Passes){
-      .run = run, .step = step, .request = request, .open = open, .memory = stream->memory};
+  *passes = (Passes){.run = run,
+                     .step = step,
+                     .request = request,
+                     .open = open,
+                     .open_rest = open_rest,
+                     .memory = stream->memory};
   open_part(passes);
   Stream* first = passes->stream;
   if (passes->part == NULL) {

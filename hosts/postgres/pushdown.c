@@ -40,11 +40,6 @@ static bool may_be_rechecked(const PlannerInfo* root) {
   return false;
 }
 
-/* Row security fixes the order of conditions. */
-bool may_push_down(const PlannerInfo* root) {
-  return settings_enable_pushdown() && root->qual_security_level == 0 && !may_be_rechecked(root);
-}
-
 bool are_plain_columns(const List* expressions) {
   ListCell* cell;
   foreach (cell, expressions) {
@@ -61,30 +56,38 @@ bool has_gating_clause(const List* clauses) {
   return false;
 }
 
-/* ---- Each relation's pushdown. A relation may belong to another wrapper, so it is kept here. ----
- */
+/* ---- What is known of each query and relation. A relation may belong to another wrapper. ---- */
 
 typedef struct Known {
-  const RelOptInfo* rel;
-  const Pushdown* pushdown;
+  const void* owner;
+  bool may_be_rechecked;    /* of a query */
+  const Pushdown* pushdown; /* of a relation */
 } Known;
 
-static HTAB* known_relations;
+static HTAB* all_known;
 
-static void forget(void* state) { hash_search(known_relations, state, HASH_REMOVE, NULL); }
+static void forget(void* state) { hash_search(all_known, state, HASH_REMOVE, NULL); }
 
-static Known* find_known(const RelOptInfo* rel) {
-  return known_relations == NULL ? NULL : hash_search(known_relations, &rel, HASH_FIND, NULL);
+static Known* find_known(const void* owner) {
+  return all_known == NULL ? NULL : hash_search(all_known, (const void*)&owner, HASH_FIND, NULL);
 }
 
-static void remember(RelOptInfo* rel, const Pushdown* pushdown) {
-  if (known_relations == NULL) {
-    const HASHCTL layout = {.keysize = sizeof(RelOptInfo*), .entrysize = sizeof(Known)};
-    known_relations = hash_create("keyseat_fdw relations", 64, &layout, HASH_ELEM | HASH_BLOBS);
+static Known* remember(Known known) {
+  if (all_known == NULL) {
+    const HASHCTL layout = {.keysize = sizeof known.owner, .entrysize = sizeof known};
+    all_known = hash_create("keyseat_fdw plans", 64, &layout, HASH_ELEM | HASH_BLOBS);
   }
   /* The genetic optimiser frees relations, and the memory that it had made current, as it goes. */
-  *(RelOptInfo**)new_in(CurrentMemoryContext, sizeof(RelOptInfo*), forget) = rel;
-  ((Known*)hash_search(known_relations, &rel, HASH_ENTER, NULL))->pushdown = pushdown;
+  *(const void**)new_in(CurrentMemoryContext, sizeof known.owner, forget) = known.owner;
+  return memcpy(hash_search(all_known, &known, HASH_ENTER, NULL), &known, sizeof known);
+}
+
+/* Row security fixes the order of conditions. */
+bool may_push_down(const PlannerInfo* root) {
+  if (!settings_enable_pushdown() || root->qual_security_level != 0) return false;
+  const Known* known = find_known(root);
+  if (known == NULL) known = remember((Known){root, may_be_rechecked(root), NULL});
+  return !known->may_be_rechecked;
 }
 
 const Pushdown* pushdown_of(PlannerInfo* root, RelOptInfo* rel) {
@@ -94,7 +97,7 @@ const Pushdown* pushdown_of(PlannerInfo* root, RelOptInfo* rel) {
   if (!IS_SIMPLE_REL(rel)) return NULL;
   MemoryContext caller = MemoryContextSwitchTo(GetMemoryChunkContext(rel));
   const Pushdown* pushdown = pushdown_of_table(root, rel);
-  if (pushdown != NULL) remember(rel, pushdown);
+  if (pushdown != NULL) remember((Known){rel, false, pushdown});
   MemoryContextSwitchTo(caller);
   return pushdown;
 }
@@ -104,7 +107,7 @@ void pushdown_offer(RelOptInfo* rel, const Pushdown* pushdown) {
   const Cost cost = pushdown->cost + (pushdown->pending == NIL ? 0 : pushdown->rows * TUPLE_COST);
   const Pushdown* old = known == NULL ? NULL : known->pushdown;
   if (old == NULL || cost < old->cost + (old->pending == NIL ? 0 : old->rows * TUPLE_COST))
-    remember(rel, pushdown);
+    remember((Known){rel, false, pushdown});
 }
 
 /* ---- Conditions. ---- */
@@ -132,6 +135,25 @@ List* split_exact(List* columns, bool is_in_files, List* conditions, List** rest
   exact = list_copy(exact);
   session_close(scope.session);
   return exact;
+}
+
+static bool has_volatile_subquery(Node* node, void* subqueries) {
+  if (node == NULL) return false;
+  if (!IsA(node, SubPlan)) return expression_tree_walker(node, has_volatile_subquery, subqueries);
+  const PlannerInfo* own = list_nth(subqueries, ((SubPlan*)node)->plan_id - 1);
+  ListCell* cell;
+  foreach (cell, (List*)subqueries) {
+    const PlannerInfo* subquery = lfirst(cell);
+    const PlannerInfo* above = subquery;
+    while (above != NULL && above != own) above = above->parent_root;
+    if (above != NULL && contain_volatile_functions((Node*)subquery->parse)) return true;
+  }
+  return expression_tree_walker(node, has_volatile_subquery, subqueries);
+}
+
+bool are_volatile(PlannerInfo* root, List* conditions) {
+  return contain_volatile_functions((Node*)conditions) ||
+         has_volatile_subquery((Node*)conditions, root->glob->subroots);
 }
 
 /* Cheapest first and otherwise as written. */
@@ -173,6 +195,7 @@ Pushdown* pushdown_check_pending(PlannerInfo* root, const Pushdown* input) {
   if (input->pending == NIL) return memcpy(palloc(sizeof *input), input, sizeof *input);
   Pushdown* checked = pushdown_add_step(input, STEP_CHECK);
   checked->step->conditions = input->pending;
+  checked->step->is_volatile = are_volatile(root, input->pending);
   checked->cost += cost_of_pending(root, input, input->rows);
   checked->rows = clamp_row_est(input->rows * input->pending_share);
   checked->pending = NIL;

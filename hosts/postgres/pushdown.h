@@ -59,6 +59,8 @@ List* in_order_of_cost(PlannerInfo* root, const List* clauses);
 /* Not whole rows, system columns or expressions that an outer join must turn to null. */
 bool are_plain_columns(const List* expressions);
 bool has_gating_clause(const List* clauses);
+/* Whether they call a volatile function, in a subquery too. */
+bool are_volatile(PlannerInfo* root, List* conditions);
 
 /* A session for translations that are only tried. Close it with session_close(). */
 Scope planning_scope(List* columns);

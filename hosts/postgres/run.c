@@ -6,6 +6,8 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/acl.h"
+#include "utils/lsyscache.h"
 
 #include "hosts/postgres/builder.h"
 #include "hosts/postgres/exact.h"
@@ -82,13 +84,29 @@ static bool has_parameters(Node* node, void* unused) {
   return IsA(node, SubPlan) || expression_tree_walker(node, has_parameters, NULL);
 }
 
+static bool require_execute(Oid function, void* unused) {
+  const AclResult result = pg_proc_aclcheck(function, GetUserId(), ACL_EXECUTE);
+  if (result != ACLCHECK_OK) {
+    const bool aggregates = get_func_prokind(function) == PROKIND_AGGREGATE;
+    aclcheck_error(result, aggregates ? OBJECT_AGGREGATE : OBJECT_FUNCTION,
+                   get_func_name(function));
+  }
+  return false;
+}
+
+/* The server checks only the functions that it calls itself. */
+static bool check_privileges(Node* node, void* unused) {
+  return node != NULL && (check_functions_in_node(node, require_execute, NULL) ||
+                          expression_tree_walker(node, check_privileges, NULL));
+}
+
 void run_prepare(Run* run, Step* step) {
   check_stack_depth();
   PlanState* node = &run->node->ss.ps;
   StepState* state = step->state = palloc0(sizeof *state);
   state->number = run->n_steps++;
   state->positions = positions_in(step->columns);
-  state->is_volatile = contain_volatile_functions((Node*)step->conditions);
+  state->is_volatile = step->is_volatile;
   state->has_parameters = step->kind == STEP_ROWS ||
                           has_parameters((Node*)list_make2(step->conditions, step->keys), NULL);
   ListCell* cell;
@@ -100,11 +118,12 @@ void run_prepare(Run* run, Step* step) {
     state->has_parameters |= input->state->has_parameters;
   }
   const bool reads_conditions = step->kind != STEP_SCAN && step->kind != STEP_CHECK;
-  run->tested =
-      bms_join(run->tested, positions_in(list_make3(step->keys, step->aggregates,
-                                                    reads_conditions ? step->conditions : NIL)));
+  List* computed =
+      list_make3(step->keys, step->aggregates, reads_conditions ? step->conditions : NIL);
+  check_privileges((Node*)computed, NULL);
+  run->tested = bms_join(run->tested, positions_in(computed));
   if (step->kind == STEP_ROWS) {
-    state->rows = server_rows_create(list_nth(run->node->custom_ps, step->number), step->columns);
+    state->rows = server_rows_create(list_nth(run->node->custom_ps, step->number));
     run->server_rows = lappend(run->server_rows, state->rows);
   }
   if (reads_conditions && step->kind != STEP_GROUP) return;

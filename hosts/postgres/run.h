@@ -101,7 +101,9 @@ void keep_part(Stream* stream, const List* keys, const Part* part);
  * `n_parts` to how many it should then be split into. */
 typedef void (*OpenPass)(Run* run, Step* step, Request request, const Part* part, Stream* stream,
                          uint32* n_parts);
-/* A pass that runs out of memory while it is opened is replaced by several. */
-void open_in_passes(Run* run, Step* step, Request request, OpenPass open, Stream* stream);
+/* A pass that runs out of memory while it is opened is replaced by several. Unless `open_rest` is
+ * NULL, it then opens one more, for the rows that are in no part. */
+void open_in_passes(Run* run, Step* step, Request request, OpenPass open, OpenPass open_rest,
+                    Stream* stream);
 
 #endif /* KEYSEAT_HOSTS_POSTGRES_RUN_H_ */

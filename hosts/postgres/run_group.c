@@ -59,7 +59,7 @@ static void note_group_kernels(Run* run, Step* step, const Stream* input, const 
   foreach (cell, calls) {
     const AggregateCall* call = lfirst(cell);
     const kst_type* argument =
-        call->argument == NULL ? NULL : scope_type_of(&scope, call->argument);
+        call->argument == NULL ? NULL : scope_type_of(&scope, call->source, call->argument);
     if (argument == NULL && call->argument != NULL) continue;
     const kst_type signature = signature_of(&argument, argument != NULL);
     kst_aggregator** aggregator = HOLD(kst_aggregator);
@@ -155,5 +155,5 @@ static void open_group_pass(Run* run, Step* step, Request request, const Part* p
 }
 
 void open_group(Run* run, Step* step, Request request, Stream* stream) {
-  open_in_passes(run, step, request, open_group_pass, stream);
+  open_in_passes(run, step, request, open_group_pass, NULL, stream);
 }

@@ -26,6 +26,18 @@ static List* keys_in(const Step* join, const Stream* side) {
   return keys;
 }
 
+static void keep_keys(Stream* stream, const List* keys, kst_operator test, kst_operator both) {
+  Session* session = stream->session;
+  kst_expr* all = NULL;
+  ListCell* cell;
+  foreach (cell, keys) {
+    kst_expr* key = column_expression(session, ((ReaderColumn*)lfirst(cell))->alias);
+    kst_expr* own = apply_operator(session, test, list_make1(key));
+    all = all == NULL ? own : apply_operator(session, both, list_make2(all, own));
+  }
+  SESSION_CALL(session, kst_scan_filter, stream->scan, all, NULL);
+}
+
 static void open_side(Run* run, Step* join, int side, Request request, const Part* part,
                       Stream* stream) {
   Step* input = list_nth(join->inputs, side);
@@ -35,12 +47,8 @@ static void open_side(Run* run, Step* join, int side, Request request, const Par
   stream_project(stream, columns_at(stream->columns, request.positions));
   const List* keys = keys_in(join, stream);
   /* Null keys would all be in one part, which no split makes smaller. */
-  for (int i = 0; part != NULL && !keeps_unmatched(join->join, side) && i < list_length(keys);
-       ++i) {
-    kst_expr* key = column_expression(run->session, ((ReaderColumn*)list_nth(keys, i))->alias);
-    SESSION_CALL(run->session, kst_scan_filter, stream->scan,
-                 apply_operator(run->session, KST_EXPR_IS_NOT_NULL, list_make1(key)), NULL);
-  }
+  if (part != NULL && (side == join->build_side || !keeps_unmatched(join->join, side)))
+    keep_keys(stream, keys, KST_EXPR_IS_NOT_NULL, KST_EXPR_AND);
   keep_part(stream, keys, part);
 }
 
@@ -183,27 +191,35 @@ static void reserve_hash_table(const Step* step, const Stream* built, Stream* st
   session->reserved += needed;
 }
 
-static void open_join_pass(Run* run, Step* step, Request request, const Part* part, Stream* stream,
-                           uint32* n_parts) {
-  const int build_side = step->build_side;
+static Stream* empty_side(Run* run, Step* step, int side, Request request, const Stream* stream) {
+  Stream* empty = stream_create(run->session, stream->memory);
+  request.has_rows = false;
+  open_side(run, step, side, request, NULL, empty);
+  return stream_collect(empty, 0, SIZE_MAX);
+}
+
+/* With `of_null_keys`, it joins just those rows of the side that the plan builds. They match
+ * nothing, so they are streamed past none of the other side's. */
+static void open_sides(Run* run, Step* step, Request request, const Part* part, bool of_null_keys,
+                       Stream* stream, uint32* n_parts) {
+  const int build_side = of_null_keys ? 1 - step->build_side : step->build_side;
   const Step* right = lsecond(step->inputs);
   const bool adds_right =
       is_semi_or_anti(step->join) && bms_overlap(request.positions, right->state->positions);
   /* An anti join's right columns are null, as those of a left join with no rows are. */
-  Stream* no_rows = stream_create(run->session, stream->memory);
-  if (adds_right && step->join == KST_JOIN_ANTI) {
-    open_side(run, step, RIGHT_SIDE, (Request){request.positions, false, request.lookup_columns},
-              NULL, no_rows);
-    no_rows = stream_collect(no_rows, 0, SIZE_MAX);
-  }
+  Stream* no_rows = adds_right && step->join == KST_JOIN_ANTI
+                        ? empty_side(run, step, RIGHT_SIDE, request, stream)
+                        : NULL;
 
-  Stream* built = find_built_side(run, step, request, part, stream, n_parts);
+  Stream* built = of_null_keys ? empty_side(run, step, build_side, request, stream)
+                               : find_built_side(run, step, request, part, stream, n_parts);
   const uint64 n_built = kst_table_row_count(built->table);
   if (n_built != 0) reserve_hash_table(step, built, stream, n_parts);
 
   Request probing = request;
   probing.has_rows &= n_built != 0 || keeps_unmatched(step->join, 1 - build_side);
   open_side(run, step, 1 - build_side, probing, part, stream);
+  if (of_null_keys) keep_keys(stream, keys_in(step, stream), KST_EXPR_IS_NULL, KST_EXPR_OR);
   Stream* const sides[N_SIDES] = {build_side == LEFT_SIDE ? built : stream,
                                   build_side == LEFT_SIDE ? stream : built};
   const List* left_keys = keys_in(step, sides[LEFT_SIDE]);
@@ -214,12 +230,24 @@ static void open_join_pass(Run* run, Step* step, Request request, const Part* pa
            adds_right ? columns : columns_at(columns, request.positions));
   if (adds_right && step->join == KST_JOIN_SEMI)
     add_partner_keys(stream, left_keys, right_keys, request.positions);
-  if (adds_right && step->join == KST_JOIN_ANTI) {
+  if (no_rows != NULL) {
     add_join(run, step, KST_JOIN_LEFT, (Stream*[]){stream, no_rows}, stream,
              list_concat_copy(columns, no_rows->columns));
   }
 }
 
+static void open_join_pass(Run* run, Step* step, Request request, const Part* part, Stream* stream,
+                           uint32* n_parts) {
+  open_sides(run, step, request, part, false, stream, n_parts);
+}
+
+static void open_null_keys(Run* run, Step* step, Request request, const Part* part, Stream* stream,
+                           uint32* n_parts) {
+  *n_parts = 1;
+  open_sides(run, step, request, part, true, stream, n_parts);
+}
+
 void open_join(Run* run, Step* step, Request request, Stream* stream) {
-  open_in_passes(run, step, request, open_join_pass, stream);
+  open_in_passes(run, step, request, open_join_pass,
+                 keeps_unmatched(step->join, step->build_side) ? open_null_keys : NULL, stream);
 }

@@ -1,6 +1,7 @@
 #include "hosts/postgres/scope.h"
 
 #include "catalog/pg_type.h"
+#include "nodes/nodeFuncs.h"
 
 #include "hosts/postgres/builder.h"
 #include "hosts/postgres/operators.h"
@@ -52,7 +53,12 @@ kst_expr* scope_expression(const Scope* scope, const ReaderColumn* column) {
   return column_expression(scope->session, name_in(scope, column));
 }
 
-const kst_type* scope_type_of(const Scope* scope, const kst_expr* expression) {
+static bool names_column(Node* node, void* column) {
+  return node != NULL &&
+         (is_source(column, node) || expression_tree_walker(node, names_column, column));
+}
+
+const kst_type* scope_type_of(const Scope* scope, Node* source, const kst_expr* expression) {
   Session* session = scope->session;
   const kst_type** types = palloc(list_length(scope->columns) * sizeof *types);
   const char** names = palloc(list_length(scope->columns) * sizeof *names);
@@ -61,7 +67,8 @@ const kst_type* scope_type_of(const Scope* scope, const kst_expr* expression) {
   foreach (cell, scope->columns) {
     const ReaderColumn* column = lfirst(cell);
     const int n_before = n_types;
-    if (column->expression != NULL || add_name(names, &n_types, name_in(scope, column)) != n_before)
+    if (column->expression != NULL || !names_column(source, lfirst(cell)) ||
+        add_name(names, &n_types, name_in(scope, column)) != n_before)
       continue;
     const bool is_decoded = !scope->is_in_files && is_ordered_text(column);
     kst_type* type = palloc(sizeof *type);

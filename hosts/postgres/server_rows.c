@@ -16,7 +16,7 @@ enum { BATCH_BYTES = 1 << 20 };
 
 struct ServerRows {
   PlanState* plan;
-  List* columns; /* ReaderColumns, in the plan's order */
+
   /* A step above may read the rows in several passes, and a plan need not repeat itself. */
   Tuplestorestate* store;
   TupleTableSlot* slot;
@@ -28,40 +28,34 @@ static Datum restore_datum(Datum unused, Datum serialized) {
   return datumRestore(&start, &is_null);
 }
 
-ReaderColumn* server_column(Var* source, const char* alias) {
+ReaderColumn* server_column(Var* source, const char* alias, bool is_read) {
   Oid type = source->vartype;
-  kst_type stored = plain_type(KST_TYPE_LARGE_BINARY, 0);
+  kst_type stored = plain_type(KST_TYPE_BINARY_VIEW, 0);
   if (type == BOOLOID) {
     stored = plain_type(KST_TYPE_BOOL, 0);
   } else if (type == INT2OID || type == INT4OID || type == INT8OID) {
     stored = plain_type(KST_TYPE_INT, get_typlen(type));
   } else if (type == FLOAT4OID || type == FLOAT8OID) {
     stored = plain_type(KST_TYPE_FLOAT, get_typlen(type));
-  } else if ((type == TEXTOID || type == VARCHAROID) && GetDatabaseEncoding() == PG_UTF8) {
-    stored = plain_type(KST_TYPE_LARGE_UTF8, 0);
+  } else if (is_read && (type == TEXTOID || type == VARCHAROID) &&
+             GetDatabaseEncoding() == PG_UTF8) {
+    stored = plain_type(KST_TYPE_UTF8_VIEW, 0);
   } else {
     type = BYTEAOID;
   }
   ReaderColumn* column = computed_column((Node*)source, alias, copy_type(&stored), type, -1);
-  if (type == source->vartype) return column;
+  if (type != BYTEAOID || (is_read && source->vartype == BYTEAOID)) return column;
   column->combine = restore_datum;
   column->is_opaque = true;
   column_set_stored(column, column->stored);
   return column;
 }
 
-ServerRows* server_rows_create(PlanState* plan, List* columns) {
+ServerRows* server_rows_create(PlanState* plan) {
   ServerRows* rows = palloc(sizeof *rows);
   *rows = (ServerRows){
       .plan = plan,
       .slot = ExecInitExtraTupleSlot(plan->state, ExecGetResultType(plan), &TTSOpsMinimalTuple)};
-  ListCell* cell;
-  foreach (cell, columns) {
-    const int position = lfirst_node(Var, cell)->varattno - 1;
-    ReaderColumn* column = server_column(lfirst(cell), alias_at(position));
-    column->position = position;
-    rows->columns = lappend(rows->columns, column);
-  }
   return rows;
 }
 
@@ -95,7 +89,8 @@ typedef struct ArrayBuilder {
   StringInfoData validity;
   StringInfoData values;
   StringInfoData data;
-  const void* buffers[3];
+  int64 data_size;
+  const void* buffers[4];
   struct ArrowArray array;
 } ArrayBuilder;
 
@@ -107,10 +102,9 @@ static void append_bit(StringInfo bits, int64 index, bool bit) {
 static void append_bytes(ArrayBuilder* builder, Datum value) {
   const FormData_pg_attribute* attribute = builder->attribute;
   StringInfo data = &builder->data;
-  if (attribute->attlen == -1) value = PointerGetDatum(PG_DETOAST_DATUM_PACKED(value));
   if (!builder->column->is_opaque) {
-    appendBinaryStringInfo(data, VARDATA_ANY(DatumGetPointer(value)),
-                           (int)VARSIZE_ANY_EXHDR(DatumGetPointer(value)));
+    const struct varlena* whole = PG_DETOAST_DATUM_PACKED(value);
+    appendBinaryStringInfo(data, VARDATA_ANY(whole), (int)VARSIZE_ANY_EXHDR(whole));
     return;
   }
   enlargeStringInfo(data,
@@ -118,6 +112,17 @@ static void append_bytes(ArrayBuilder* builder, Datum value) {
   char* end = data->data + data->len;
   datumSerialize(value, false, attribute->attbyval, attribute->attlen, &end);
   data->len = (int)(end - data->data);
+}
+
+/* A join repeats a view without copying its bytes. */
+static void append_view(ArrayBuilder* builder, int start) {
+  enum { INLINE_BYTES = 12, PREFIX_BYTES = 4 };
+  StringInfo data = &builder->data;
+  const int size = data->len - start;
+  int32 view[] = {size, 0, 0, size > INLINE_BYTES ? start : 0};
+  memcpy(&view[1], data->data + start, size > INLINE_BYTES ? PREFIX_BYTES : size);
+  appendBinaryStringInfo(&builder->values, (const char*)view, sizeof view);
+  if (size <= INLINE_BYTES) data->len = start;
 }
 
 /* Integers and floats are passed by value, in a datum's low bytes. */
@@ -131,9 +136,9 @@ static void append_value(ArrayBuilder* builder, Datum value, bool is_null) {
   } else if (stored->width != 0) {
     appendBinaryStringInfo(&builder->values, (const char*)&value, stored->width);
   } else {
+    const int start = builder->data.len;
     if (!is_null) append_bytes(builder, value);
-    appendBinaryStringInfo(&builder->values, (const char*)&(int64){builder->data.len},
-                           sizeof(int64));
+    append_view(builder, start);
   }
 }
 
@@ -142,6 +147,7 @@ static void release_nothing(struct ArrowArray* array) { array->release = NULL; }
 typedef struct RowSource {
   Session* session;
   ServerRows* rows; /* NULL for none */
+  List* columns;    /* ReaderColumns, in the plan's order */
   kst_type signature;
 } RowSource;
 
@@ -150,21 +156,19 @@ static void next_server_rows(void* state, kst_table** table) {
   Session* session = source->session;
   ServerRows* rows = source->rows;
   if (rows == NULL) return;
-  const int n_columns = list_length(rows->columns);
+  const int n_columns = list_length(source->columns);
   ArrayBuilder* builders = palloc0(n_columns * sizeof *builders);
   for (int i = 0; i < n_columns; ++i) {
     ArrayBuilder* builder = &builders[i];
-    builder->column = list_nth(rows->columns, i);
+    builder->column = list_nth(source->columns, i);
     builder->attribute = TupleDescAttr(rows->slot->tts_tupleDescriptor, i);
     initStringInfo(&builder->validity);
     initStringInfo(&builder->values);
     initStringInfo(&builder->data);
     builder->array = (struct ArrowArray){
-        .n_buffers = builder->column->stored->id > KST_TYPE_FIXED_BINARY ? 3 : 2,
+        .n_buffers = builder->column->stored->id > KST_TYPE_FIXED_BINARY ? 4 : 2,
         .buffers = builder->buffers,
         .release = release_nothing};
-    if (builder->array.n_buffers == 3)
-      appendBinaryStringInfo(&builder->values, (const char*)&(int64){0}, sizeof(int64));
   }
   int64 n_rows = 0;
   for (int64 bytes = 0; n_rows < BATCH_ROWS && bytes < BATCH_BYTES &&
@@ -183,8 +187,10 @@ static void next_server_rows(void* state, kst_table** table) {
   struct ArrowArray** children = palloc(n_columns * sizeof *children);
   for (int i = 0; i < n_columns; ++i) {
     ArrayBuilder* builder = &builders[i];
+    builder->data_size = builder->data.len;
     memcpy(builder->buffers,
-           (const void*[]){builder->validity.data, builder->values.data, builder->data.data},
+           (const void*[]){builder->validity.data, builder->values.data, builder->data.data,
+                           &builder->data_size},
            sizeof builder->buffers);
     children[i] = &builder->array;
   }
@@ -209,16 +215,22 @@ void open_server_rows(Run* run, Step* step, Request request, Stream* stream) {
   ServerRows* rows = step->state->rows;
   if (request.has_rows && rows->store == NULL) run_plan(rows);
   if (request.has_rows) tuplestore_rescan(rows->store);
-  const kst_type** types = palloc(list_length(rows->columns) * sizeof *types);
-  for (int i = 0; i < list_length(rows->columns); ++i) {
-    const ReaderColumn* column = list_nth(rows->columns, i);
+  const int n_columns = list_length(step->columns);
+  const kst_type** types = palloc(n_columns * sizeof *types);
+  stream->columns = NIL;
+  for (int i = 0; i < n_columns; ++i) {
+    Var* source = list_nth(step->columns, i);
+    const int position = source->varattno - 1;
+    ReaderColumn* column =
+        server_column(source, alias_at(position), bms_is_member(position, run->tested));
+    column->position = position;
+    stream->columns = lappend(stream->columns, column);
     kst_type* type = copy_type(column->stored);
     type->name = column->alias;
     types[i] = type;
   }
   RowSource* source = palloc(sizeof *source);
-  *source = (RowSource){run->session, request.has_rows ? rows : NULL,
-                        signature_of(types, list_length(rows->columns))};
-  stream->columns = rows->columns;
+  *source = (RowSource){run->session, request.has_rows ? rows : NULL, stream->columns,
+                        signature_of(types, n_columns)};
   stream_from_callback(stream, &source->signature, next_server_rows, source);
 }

@@ -7,13 +7,12 @@
 #include "hosts/postgres/run.h"
 
 /* How Keyseat holds a column of the server's. Steps can read booleans, integers, floats and text,
- * and only pass on any other type. */
-ReaderColumn* server_column(Var* source, const char* alias);
+ * and only pass on any other type. Text that no step reads stays as it is, toasted or not. */
+ReaderColumn* server_column(Var* source, const char* alias, bool is_read);
 
 typedef struct ServerRows ServerRows;
 
-/* `columns` has a Var for each column of the plan. */
-ServerRows* server_rows_create(PlanState* plan, List* columns);
+ServerRows* server_rows_create(PlanState* plan);
 /* The plan runs once, and is kept until this is called. */
 void server_rows_forget(ServerRows* rows);
 /* Forgets them if they depend on a parameter that has changed. */

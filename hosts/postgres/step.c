@@ -69,8 +69,9 @@ static void pack_step(Packed* packed, const Step* step) {
   const int number = step->kind == STEP_ROWS ? packed->n_children++
                      : groups                ? list_length(step->keys)
                                              : step->number;
-  List* numbers =
-      list_make5_int(step->kind, list_length(step->inputs), step->join, step->build_side, number);
+  List* numbers = lappend_int(
+      list_make5_int(step->kind, list_length(step->inputs), step->join, step->build_side, number),
+      step->is_volatile);
   List* positions =
       groups ? positions_of(packed, list_concat_copy(step->keys, step->aggregates)) : NIL;
   packed->numbers = lappend(
@@ -144,6 +145,7 @@ StepTree step_tree_of_plan(const CustomScan* plan) {
                    .positions = lthird(lists),
                    .orders = lfourth(lists),
                    .nulls_first = list_nth(lists, 4),
+                   .is_volatile = list_nth_int(numbers, 5),
                    .table = linitial_oid(lsecond(lists)),
                    .join = list_nth_int(numbers, 2),
                    .build_side = list_nth_int(numbers, 3),

@@ -38,6 +38,7 @@ typedef struct Step {
   List* positions;   /* of a grouping, in the executor: those of its keys, then its aggregates */
   List* orders;      /* of a top: each key's operator */
   List* nulls_first; /* likewise */
+  bool is_volatile;  /* of its own conditions */
   Oid table;
   kst_join_kind join;
   int build_side;

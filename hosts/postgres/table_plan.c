@@ -58,7 +58,7 @@ static void place_conditions(PlannerInfo* root, Pushdown* pushdown, List* condit
       stays |= has_column_test(&in_files, lfirst(cell));
     }
   }
-  pushdown->is_volatile = contain_volatile_functions((Node*)conditions);
+  pushdown->is_volatile = scan->is_volatile = are_volatile(root, conditions);
   pushdown->can_look_up = !pushdown->is_volatile && (!stays || scan->keys != NIL);
   if (!pushdown->can_look_up) {
     scan->conditions = conditions;
