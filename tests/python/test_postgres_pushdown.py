@@ -1,5 +1,6 @@
 """keyseat_fdw: whole queries give the rows, digits and errors that they give on ordinary tables."""
 
+import itertools
 import random
 import runpy
 from collections import Counter
@@ -12,7 +13,7 @@ from psycopg import errors
 
 import postgres_random
 import tpch
-from postgres_support import STEPS, Error
+from postgres_support import STEPS, Error, database
 
 
 def test_tpch(db, repository, tmp_path):
@@ -293,6 +294,59 @@ def test_shapes_of_query(edges, query, step):
     edges.prefer_steps()
     edges.agreed(query)
     assert step is None or edges.steps(query, step)
+
+
+SUBQUERIES = [
+    "count(*) FROM a WHERE a.k = o.k AND a.k = o.id",
+    "a.k + sum(a.m) FROM a WHERE a.k = o.k GROUP BY a.k HAVING count(*) > 1",
+    "DISTINCT a.n FROM a WHERE a.n = o.finer",
+    "sum(a.m + o.m) FROM a WHERE a.k = o.k",
+    "avg(CASE WHEN a.flag THEN a.n ELSE 0 END) FROM a WHERE a.k = o.k",
+    "count(*) FROM a WHERE a.k = o.k HAVING count(*) = 0",
+    "count(*) FROM a JOIN b ON a.m = b.m WHERE a.k = o.k AND b.k = o.id",
+    "count(b.id) FROM a LEFT JOIN b ON a.m = b.m AND b.k = o.k WHERE a.k = o.id",
+    "count(*) FROM a FULL JOIN (SELECT * FROM b WHERE b.k = o.k) b ON a.id = b.id",
+    "count(*) FROM a WHERE k = o.k AND NOT EXISTS (SELECT FROM b WHERE m = a.m AND k = o.id)",
+    "count(*) FROM a JOIN own ON a.m = own.m WHERE a.k = o.k AND own.k = o.k",
+    "count(*) FROM a WHERE a.k = o.k AND a.m = (SELECT max(m) FROM b WHERE b.k = o.k)",
+    "count(*) FROM a JOIN b USING (k) JOIN c USING (k) WHERE a.m < o.m",
+    "count(*) FROM a JOIN b USING (k) JOIN c USING (k) WHERE c.m < o.m",
+    "count(*) FROM a JOIN b USING (k) WHERE b.m + a.j < (SELECT max(m) FROM own WHERE k = o.k)",
+    "count(*) FROM a JOIN b USING (k) WHERE abs(b.m) IN (SELECT m FROM own WHERE k = o.k)",
+    "a.id FROM a WHERE a.k = o.k ORDER BY a.id DESC LIMIT 1",
+    "a.id FROM a WHERE a.k = o.k",
+    "max(s) FROM empty WHERE s = o.s",
+    *(
+        f"count(*) FROM a WHERE a.{inner} = o.{outer}"
+        for group in ("spaced s padded", "d at zoned", "u whole huge coarser j")
+        for inner, outer in itertools.permutations(group.split(), 2)
+    ),
+]
+
+
+def test_correlated_subqueries(db):
+    postgres_random.add_tables(db, 0, 100)
+    db.prefer_steps()
+    queries = [f"SELECT o.id, (SELECT {subquery}) FROM c o" for subquery in SUBQUERIES]
+    failures = [o.message for o in map(db.agreed, queries) if isinstance(o, Error)]
+    assert failures == ["more than one row returned by a subquery used as an expression"]
+    assert sum(bool(db.steps(query, "Lookup Keys")) for query in queries) > len(queries) / 3
+
+
+def test_text_in_another_encoding(postgres_server):
+    with database(postgres_server, "WIN1252") as db:
+        # The euro sign comes before the letter here, and after it in UTF-8.
+        db.twins("t", "k int, s varchar(2)", {"k": [1, 2] * 30, "s": ["€", "é", "aé"] * 20})
+        db.prefer_steps()
+        for query in (
+            "SELECT k, min(s), max(s), count(DISTINCT s) FROM t GROUP BY k",
+            "SELECT substring(s FROM 2), count(*) FILTER (WHERE s > '€') FROM t GROUP BY 1",
+            "SELECT s FROM t ORDER BY s DESC LIMIT 5",
+            "SELECT a.s, b.s FROM t a JOIN heap.t b USING (k) WHERE a.s < b.s",
+            "SELECT (SELECT count(*) FROM t WHERE s = o.s) FROM t o",
+        ):
+            assert_rows([db.agreed(query)])
+        assert db.steps("SELECT k, count(*) FROM t GROUP BY k", "Keyseat Group")
 
 
 def test_explain_shows_each_step_and_its_kernels(edges):
