@@ -75,7 +75,7 @@ static Known* find_known(const void* owner) {
 static Known* remember(Known known) {
   if (all_known == NULL) {
     const HASHCTL layout = {.keysize = sizeof known.owner, .entrysize = sizeof known};
-    all_known = hash_create("keyseat_fdw plans", 64, &layout, HASH_ELEM | HASH_BLOBS);
+    all_known = hash_create("keyseat_fdw relations", 64, &layout, HASH_ELEM | HASH_BLOBS);
   }
   /* The genetic optimiser frees relations, and the memory that it had made current, as it goes. */
   *(const void**)new_in(CurrentMemoryContext, sizeof known.owner, forget) = known.owner;

@@ -66,6 +66,7 @@ GroupPlan::GroupPlan(const Registry& registry, const kst_context& context, Scan&
   CheckResultNames(spec);
   const Table input = {scan.signature(), {}};
   std::vector<size_t> by;
+  by.reserve(spec.by.size());
   for (const std::string& name : spec.by) by.push_back(input.Find(name));
   if (spec.keeps_rows && by.empty()) by = AllColumns(*input.signature);
   from_scan.kept = spec.keeps_rows ? AllColumns(*input.signature) : by;
