@@ -90,8 +90,13 @@ def test_the_python_pages_session_prints_what_it_shows(repository):
     assert (result.failed, result.attempted) == (0, 4)
 
 
-def test_the_chart_shows_the_current_figures(repository, build_folder, pages):
-    draw = runpy.run_path(str(repository / "bench/peers/overview.py"))["draw"]
+def test_the_charts_show_the_current_figures(repository, build_folder, pages):
+    overview = runpy.run_path(str(repository / "bench/peers/overview.py"))
     page = pages[repository / "docs" / "benchmarks.md"]
-    chart = (repository / "docs" / "speed.svg").read_text(encoding="utf-8")
-    assert chart == draw(page, build_folder / "hosts/bench/keyseat-bench"), "run ./dev bench chart"
+    program = build_folder / "hosts/bench/keyseat-bench"
+    charts = {"speed.svg": overview["draw"](page, program)}
+    for file, column in overview["POSTGRES_CHARTS"].items():
+        charts[file] = overview["draw_postgres"](page, column, program)
+    for file, chart in charts.items():
+        stored = (repository / "docs" / file).read_text(encoding="utf-8")
+        assert stored == chart, "run ./dev bench chart"

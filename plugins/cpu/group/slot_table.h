@@ -39,7 +39,7 @@ class SlotTable {
  public:
   explicit SlotTable(const kst_allocator& allocator)
       : allocator_(allocator), buckets_(allocator, 1), displaced_(allocator) {
-    buckets_.fill({});
+    buckets_[0] = {};
   }
 
   SlotLayout layout() const { return layout_; }
