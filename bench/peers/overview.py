@@ -26,6 +26,7 @@ ROWS = (
     ("Inner joins, all rows match", "Every row matches", ("",)),
     ("Other kinds of join", "Other kinds of join", ("",)),
     ("Group-by", "Group-by", ("",)),
+    ("Distinct", "Distinct", ("",)),
     ("Row hash", "Row hash", ("",)),
     ("Parquet read", "Parquet", ("",)),
     ("Filtered Parquet read", "Filtered reads", ("",)),
@@ -34,7 +35,8 @@ ROWS = (
     ("Partition", "Gather, partition and sort", ("partition",)),
     ("Sort", "Gather, partition and sort", ("sort",)),
     ("Merge on Dask", "A merge on Dask", ("",)),
-    ("Join in PostgreSQL", "A join in PostgreSQL", ("",)),
+    ("Group-by on Dask", "A group-by on Dask", ("",)),
+    ("TPC-H in PostgreSQL", "TPC-H in PostgreSQL", ("",)),
     ("Dense to sparse", "Dense to sparse", ("",)),
 )
 POSTGRES_HEADING = "TPC-H in PostgreSQL"
