@@ -86,11 +86,14 @@ kst_code kst_scan_from_callback(const kst_registry* registry, const kst_context*
       error, {{registry, "registry"}, {signature, "signature"}, source, {scan, "scan"}}, [&] {
         const kst_context resolved = registry->shared->Context(context);
         const TypePtr columns = CopySignature(signature, "`signature`");
-        const auto pull = [=](const kst_context& call) {
+        // Not in one initialiser, whose parts GCC 12 destroys twice if a later one throws.
+        StreamedTable stream;
+        stream.no_rows = {columns, {}, resolved.device};
+        stream.next = [=](const kst_context& call) {
           return PullTable(call, columns, next, state);
         };
-        *scan = new kst_scan(registry->shared, resolved,
-                             NewArrowSource(resolved, {{columns, {}, resolved.device}, pull}));
+        *scan =
+            new kst_scan(registry->shared, resolved, NewArrowSource(resolved, std::move(stream)));
       });
 }
 
